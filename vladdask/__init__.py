@@ -1,0 +1,1 @@
+"""Turn a collection of images into a classifier and a similarity index."""

@@ -1,0 +1,1 @@
+"""Descriptors from pictures: dense SIFT and pretrained backbones."""

@@ -1,0 +1,1 @@
+"""Listing a source, reading its labels and decoding its images."""

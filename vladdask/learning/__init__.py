@@ -1,0 +1,1 @@
+"""The linear SVM, RLPI and the baselines, from arrays to arrays."""

@@ -1,0 +1,1 @@
+"""The Zarr store: immutable objects, releases and the run lock."""
