@@ -1,4 +1,4 @@
-"""Retrieval protocols and metrics. An image is relevant to a query when it has the same class."""
+"""Retrieval protocols: which images are the queries, and which the gallery."""
 
 import os
 from collections import Counter
