@@ -1,0 +1,61 @@
+"""The bytes of one image, from a folder or a bucket."""
+
+import os
+import stat
+from urllib.parse import urlsplit
+
+from vladdask.config.operation import Limits
+from vladdask.errors import InputError, UnreadableImageError
+from vladdask.images.names import on_disk
+from vladdask.locations import bucket, is_url, reaching
+
+
+def read_image(source: str, path: str, limits: Limits) -> bytes:
+    """The file at `path` in the source. A store that cannot be reached is a `TransientError`."""
+    return read_location(f"{source}/{path}", limits)
+
+
+def read_location(location: str, limits: Limits) -> bytes:
+    """The file at a full path or URL, or `UnreadableImageError`."""
+    try:
+        if is_url(location):
+            return _read_object(location, limits)
+        return _read_file(on_disk(location), limits)
+    except FileNotFoundError:
+        reason = "a broken link" if os.path.islink(on_disk(location)) else "no such file"
+        raise UnreadableImageError(reason, transient=True) from None
+    except OSError as error:
+        reason = (error.strerror or str(error)).lower()
+        raise UnreadableImageError(f"cannot be read: {reason}", transient=True) from None
+
+
+def _read_file(path: str, limits: Limits) -> bytes:
+    status = os.stat(path)
+    if stat.S_ISDIR(status.st_mode):
+        raise UnreadableImageError("a folder whose images were not listed", transient=True)
+    if not stat.S_ISREG(status.st_mode):
+        raise UnreadableImageError("not a regular file")
+    _check_length(status.st_size, limits)
+    with open(path, "rb", buffering=0) as file:
+        return file.readall()
+
+
+def _read_object(url: str, limits: Limits) -> bytes:
+    parts = urlsplit(url)
+    root = f"{parts.scheme}://{parts.netloc}"
+    try:
+        with reaching(url):
+            response = bucket(root).get(url[len(root) + 1 :])
+            _check_length(response.meta["size"], limits)
+            return bytes(response.bytes())
+    except UnreadableImageError:
+        raise
+    except InputError:
+        raise UnreadableImageError("access was denied", transient=True) from None
+
+
+def _check_length(size: int, limits: Limits) -> None:
+    if size > limits.max_file_bytes:
+        raise UnreadableImageError(
+            f"{size:,} bytes is past the limit of {limits.max_file_bytes:,} (max_file_bytes)"
+        )
