@@ -1,19 +1,76 @@
 """Settings of the vocabulary and of VLAD-LLC. The field defaults are the paper's."""
 
-from pydantic import Field
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
 
 from vladdask.config.group import Group
+from vladdask.errors import InputError
+
+MAX_WIDTH = 2**21
+"""The longest encoding. A shard of them takes a gigabyte as float32."""
 
 
 class VocabularySettings(Group):
-    n_words: int = Field(64, ge=1)
+    n_words: int = Field(64, ge=1, le=4096)
     """Words in the vocabulary."""
     sample_size: int = Field(1_000_000, ge=1)
     """Descriptors that the vocabulary is learned from."""
     sample_images: int = Field(4096, ge=1)
     """Most images, drawn uniformly, that those descriptors come from."""
+    root_sift: bool = False
+    """Take the square root of each L1-normalised SIFT descriptor."""
+    pca_components: int = Field(0, ge=0)
+    """Principal components that descriptors are reduced to. 0 leaves them as they are."""
+    whitening: float = Field(1, ge=0, le=1)
+    """How far those components are evened out: 0 not at all, 1 to equal variance."""
+    position_weight: float = Field(0, ge=0, le=2)
+    """Weight of the patch's centred (x, y), appended to its descriptor. 0 appends nothing."""
+
+    def projected_width(self, descriptor_width: int) -> int:
+        """The length of a word, for descriptors of this length."""
+        if self.pca_components > descriptor_width:
+            raise InputError(
+                f"pca_components = {self.pca_components} is more than "
+                f"the {descriptor_width} values in a descriptor."
+            )
+        return (self.pca_components or descriptor_width) + (2 if self.position_weight else 0)
 
 
-class EncodingSettings(Group):
-    n_neighbors: int = Field(4, ge=1)
+class EncodingSettings(VocabularySettings):
+    n_neighbors: int = Field(4, ge=1, le=32)
     """K, the words that reconstruct each descriptor. 1 is plain VLAD."""
+    llc_regulariser: float = Field(1e-4, ge=1e-9, le=1000)
+    """Share of the local covariance's trace that is added to its diagonal."""
+    pyramid: tuple[Annotated[str, Field(pattern=r"^[1-9][0-9]?x[1-9][0-9]?$")], ...] = Field(
+        ("1x1", "2x2", "3x1"), min_length=1
+    )
+    """Levels of the spatial pyramid, each as ROWSxCOLUMNS."""
+    power: float = Field(0.2, gt=0, le=1)
+    """Exponent of the signed power normalisation."""
+    word_norm: bool = False
+    """Bring each word's sum to unit length before its region is normalised."""
+
+    @property
+    def grids(self) -> list[tuple[int, ...]]:
+        """The (rows, columns) of each level."""
+        return [tuple(map(int, level.split("x"))) for level in self.pyramid]
+
+    def encoded_width(self, descriptor_width: int) -> int:
+        """The length of an image's vector, for descriptors of this length."""
+        regions = sum(rows * columns for rows, columns in self.grids)
+        width = regions * self.n_words * self.projected_width(descriptor_width)
+        if width > MAX_WIDTH:
+            raise InputError(
+                f"Each image would take {width:,} dimensions, and the limit is {MAX_WIDTH:,}. "
+                "Lower n_words or pca_components, or use a smaller pyramid."
+            )
+        return width
+
+    @model_validator(mode="after")
+    def _enough_words(self) -> Self:
+        if self.n_neighbors > self.n_words:
+            raise ValueError(f"n_neighbors = {self.n_neighbors} exceeds n_words = {self.n_words}")
+        if self.n_words > self.sample_size:
+            raise ValueError(f"n_words = {self.n_words} exceeds sample_size = {self.sample_size}")
+        return self

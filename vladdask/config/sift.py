@@ -1,6 +1,8 @@
 """Settings of dense SIFT. The field defaults are the paper's."""
 
-from pydantic import Field, PositiveInt
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
 
 from vladdask.config.group import Group
 
@@ -10,9 +12,23 @@ class SiftSettings(Group):
     """Taller pictures are reduced to this height."""
     max_area: int = Field(1_000_000, ge=256)
     """Larger pictures are reduced to this many pixels."""
-    bin_sizes: tuple[PositiveInt, ...] = Field((4, 6, 8), min_length=1)
+    min_area: int = Field(0, ge=0)
+    """Smaller pictures are enlarged to this many pixels."""
+    bin_sizes: tuple[Annotated[int, Field(ge=1, le=256)], ...] = Field((4, 6, 8), min_length=1)
     """Sides of a spatial bin, in pixels, one for each scale. A patch is four bins wide."""
-    step: int = Field(4, ge=1)
+    step: int = Field(4, ge=1, le=4096)
     """Pixels between patches."""
-    contrast_threshold: float = Field(0.005, ge=0)
-    """Patches with a lower mean gradient are dropped."""
+    smoothing: float = Field(1 / 6, ge=0, le=2)
+    """Deviation of the blur at each scale, in bins."""
+    contrast_threshold: float = Field(0.005, ge=0, lt=1)
+    """Patches with a lower mean gradient, on a picture from 0 to 1, are dropped."""
+
+    @model_validator(mode="after")
+    def _patches_fit(self) -> Self:
+        side = 3 * min(self.bin_sizes) + 1
+        if side > self.max_height or side**2 > self.max_area:
+            raise ValueError(
+                f"the smallest of bin_sizes needs {side} x {side} pixels, "
+                "which max_height and max_area do not allow"
+            )
+        return self

@@ -1,0 +1,146 @@
+"""What happens to a descriptor before it meets the words.
+
+SIFT is taken as it is, or as RootSIFT; a backbone's features are brought to unit length. Then,
+if asked: PCA, whitening and unit length again; and the patch's centred position is appended.
+"""
+
+from typing import Self
+
+import numpy as np
+
+from vladdask.arrays import Array
+from vladdask.compiled import kernel
+from vladdask.config.encoding import VocabularySettings
+from vladdask.encoding.fixed_point import CHUNK, RUN, UNIT, Panels, as_points, padded
+from vladdask.features.extractor import Features
+from vladdask.lanes import convert, load, splat, sqrt, store, total
+
+SIFT_WIDTH = 128
+SIFT_SCALE = UNIT // 512
+PCA_ROWS = 100_000
+"""Descriptors that the principal components are learned from."""
+
+
+class Projection:
+    """`mean`, (width,), and `axes`, (components, width), are the PCA. Without one they are empty."""
+
+    def __init__(self, mean: Array, axes: Array, sift: bool, settings: VocabularySettings) -> None:
+        self.mean, self.axes, self.sift, self.settings = mean, axes, sift, settings
+        self.descriptor_width = axes.shape[1]
+        self.width = settings.projected_width(self.descriptor_width)
+        untouched = sift and not settings.root_sift and not len(axes)
+        self.scale = SIFT_SCALE if untouched else UNIT
+        """Points are projected descriptors times this."""
+        if len(axes):
+            whole = as_points(axes, 32767 / np.linalg.norm(axes, axis=1).max())
+            self._panels = Panels(whole, self.descriptor_width)
+            centre = as_points(mean[None], UNIT)
+            self._offsets = self._panels.products(centre)[0]
+
+    @classmethod
+    def fit(cls, sample: Features, settings: VocabularySettings) -> Self:
+        rows = sample.descriptors[:: -(-len(sample.descriptors) // PCA_ROWS) or 1]
+        width = rows.shape[1]
+        settings.projected_width(width)
+        sift = rows.dtype == np.uint8 and width == SIFT_WIDTH
+        if not settings.pca_components:
+            return cls(np.empty(0, np.float32), np.empty((0, width), np.float32), sift, settings)
+        points = _normalised(rows, sift, settings.root_sift, padded(width))[:, :width]
+        mean, axes = _principal_axes(points / np.float32(UNIT), settings)
+        return cls(mean, axes, sift, settings)
+
+    def points(self, descriptors: Array, positions: Array) -> Array:
+        """The projected descriptors in fixed point. Best given a `CHUNK` at a time."""
+        pitch, root = padded(self.width), self.settings.root_sift
+        if len(self.axes):
+            points = _normalised(descriptors, self.sift, root, padded(self.descriptor_width))
+            points = _unit_length(self._panels.products(points), self._offsets, pitch)
+        else:
+            points = _normalised(descriptors, self.sift, root, pitch)
+        if weight := self.settings.position_weight:
+            _place(_frozen(positions, np.float32), weight * UNIT, points, self.width - 2)
+        return points
+
+    def apply(self, features: Features) -> Array:
+        """The projected descriptors, (n, width) float32."""
+        projected = np.empty((len(features.descriptors), self.width), np.float32)
+        for start in range(0, len(projected), CHUNK):
+            rows = slice(start, start + CHUNK)
+            points = self.points(features.descriptors[rows], features.positions[rows])
+            np.multiply(points[:, : self.width], np.float32(1 / self.scale), out=projected[rows])
+        return projected
+
+
+def _principal_axes(rows: Array, settings: VocabularySettings) -> tuple[Array, Array]:
+    count = max(len(rows), 1)
+    mean = rows.sum(axis=0, dtype=np.float64) / count
+    centred = rows - mean
+    variances, vectors = np.linalg.eigh(centred.T @ centred / count)
+    variances = variances[::-1][: settings.pca_components].clip(min=0)
+    axes = vectors.T[::-1][: settings.pca_components]
+    # An eigenvector's sign is arbitrary, and directions that the sample lacks must not explode.
+    signs = np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])
+    gains = (variances + 1e-4 * variances[0] + 1e-12) ** (-settings.whitening / 2)
+    return mean.astype(np.float32), (axes * (signs * gains)[:, None]).astype(np.float32)
+
+
+def _frozen(array: Array, dtype: type) -> Array:
+    """A read-only contiguous view, so that a kernel is compiled for one kind of array alone."""
+    view: Array = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def _normalised(descriptors: Array, sift: bool, root: bool, pitch: int) -> Array:
+    """Points of length `UNIT`."""
+    points = np.empty((len(descriptors), pitch), np.int16)
+    if sift:
+        points[:, SIFT_WIDTH:] = 0
+        _from_sift(_frozen(descriptors, np.uint8), root, points)
+        return points
+    rows = descriptors.astype(np.float32)
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    points[:, rows.shape[1] :] = 0
+    points[:, : rows.shape[1]] = np.rint(rows * (UNIT / lengths.clip(min=1e-20))[:, None])
+    return points
+
+
+@kernel
+def _from_sift(descriptors: Array, root: bool, points: Array) -> None:
+    pitch = points.shape[1]
+    for i in range(len(descriptors)):
+        source, target = descriptors[i], points[i]
+        if not root:
+            for k in range(SIFT_WIDTH):
+                target[k] = source[k] * SIFT_SCALE
+            continue
+        mass = total(convert(load(descriptors, i * SIFT_WIDTH, SIFT_WIDTH), np.float32))
+        factor = np.float32(UNIT * UNIT) / max(mass, np.float32(1))
+        for k in range(0, SIFT_WIDTH, RUN):
+            shares = convert(load(descriptors, i * SIFT_WIDTH + k, RUN), np.float32) * factor
+            store(points, i * pitch + k, convert(sqrt(shares) + 0.5, np.int16))
+
+
+@kernel
+def _unit_length(products: Array, offsets: Array, pitch: int) -> Array:
+    """The centred products as points of length `UNIT`. Two passes hide the square roots' delay."""
+    count, width = products.shape
+    points, factors = np.zeros((count, pitch), np.int16), np.empty(count, np.float32)
+    for i in range(count):
+        squares = splat(np.float32(0), RUN)
+        for k in range(0, width, RUN):
+            value = convert(load(products, i * width + k, RUN) - load(offsets, k, RUN), np.float32)
+            squares += value * value
+        factors[i] = np.float32(UNIT) / np.sqrt(total(squares) + np.float32(1))
+    for i in range(count):
+        for k in range(0, width, RUN):
+            value = convert(load(products, i * width + k, RUN) - load(offsets, k, RUN), np.float32)
+            store(points, i * pitch + k, convert(value * factors[i], np.int16))
+    return points
+
+
+@kernel
+def _place(positions: Array, scale: float, points: Array, column: int) -> None:
+    for i in range(len(points)):
+        for axis in range(2):
+            points[i, column + axis] = np.int16((positions[i, axis] - 0.5) * scale)

@@ -1,0 +1,78 @@
+"""An image's descriptors as one vector: VLAD-LLC in each region of a spatial pyramid.
+
+Each region's sums v become sign(v) |v|^power, optionally of unit length for each word, and then
+of unit length as a whole. The regions are concatenated and normalised again. An empty one is zero.
+"""
+
+import numpy as np
+
+from vladdask.arrays import Array
+from vladdask.config.encoding import EncodingSettings
+from vladdask.encoding.fixed_point import CHUNK, padded
+from vladdask.encoding.pyramid import Pyramid
+from vladdask.encoding.vocabulary import Vocabulary
+from vladdask.errors import InputError
+from vladdask.features.extractor import Features
+
+
+def encoded_width(settings: EncodingSettings, descriptor_width: int) -> int:
+    return settings.encoded_width(descriptor_width)
+
+
+class Encoder:
+    """Thread-safe. It uses no BLAS, so an image gives the same bits in any process."""
+
+    def __init__(self, vocabulary: Vocabulary, settings: EncodingSettings) -> None:
+        if len(vocabulary.words) != settings.n_words:
+            raise InputError(
+                f"The vocabulary has {len(vocabulary.words)} words, not {settings.n_words}."
+            )
+        self.vocabulary, self.settings = vocabulary, settings
+        self.width = settings.encoded_width(vocabulary.projection.descriptor_width)
+        self._pyramid = Pyramid(settings.grids)
+
+    def encode(self, features: Features) -> Array:
+        """A unit float32 vector, (regions x words x projected width,); zero without descriptors."""
+        sums = self._pyramid.regions(self._cell_sums(features))
+        sums = sums[:, :, : self.vocabulary.projection.width]
+        regions = _signed_power(sums, self.settings.power)
+        squares = np.einsum("ijk,ijk->ij", regions, regions)
+        gains = _inverse_root(squares) if self.settings.word_norm else np.ones_like(squares)
+        gains *= _inverse_root((squares * gains**2).sum(axis=1, keepdims=True))
+        gains *= _inverse_root((squares * gains**2).sum())
+        regions *= gains[:, :, None]
+        return regions.ravel()
+
+    def _cell_sums(self, features: Features) -> Array:
+        projection, codebook = self.vocabulary.projection, self.vocabulary.codebook
+        descriptors, positions = features
+        if descriptors.shape != (len(positions), projection.descriptor_width):
+            raise InputError(
+                f"Expected {len(positions)} descriptors of {projection.descriptor_width} values, "
+                f"one for each position, not an array of shape {descriptors.shape}."
+            )
+        shape = (self._pyramid.n_cells, self.settings.n_words, padded(projection.width))
+        sums, cells = np.zeros(shape, np.float32), self._pyramid.cells(positions)
+        for start in range(0, len(cells), CHUNK):
+            rows = slice(start, start + CHUNK)
+            points = projection.points(descriptors[rows], positions[rows])
+            neighbors, distances = codebook.nearest(points, self.settings.n_neighbors)
+            weights = codebook.weights(neighbors, distances, self.settings.llc_regulariser)
+            codebook.accumulate(points, neighbors, weights, cells[rows], sums)
+        return sums
+
+
+def _signed_power(values: Array, power: float) -> Array:
+    sizes: Array = np.abs(values)
+    if power == 0.5:
+        np.sqrt(sizes, out=sizes)
+    else:
+        # NumPy vectorises these two on more CPUs than it does `power`.
+        with np.errstate(divide="ignore"):
+            np.exp(power * np.log(sizes), out=sizes)
+    np.copysign(sizes, values, out=sizes)
+    return sizes
+
+
+def _inverse_root(squares: Array) -> Array:
+    return 1 / np.sqrt(np.where(squares > 0, squares, np.inf))

@@ -1,0 +1,51 @@
+"""A projection and the words learned behind it: all that an encoder needs to have seen."""
+
+from collections.abc import Mapping
+from typing import Self
+
+import numpy as np
+
+from vladdask.arrays import Array
+from vladdask.config.encoding import VocabularySettings
+from vladdask.encoding.codebook import Codebook
+from vladdask.encoding.fixed_point import as_points
+from vladdask.encoding.projection import Projection
+from vladdask.features.extractor import Features
+
+PROBES = 256
+"""Descriptors of an image that its distortion is measured on."""
+
+
+class Vocabulary:
+    """`words`, (n_words, projection.width), are rounded to the grid that points lie on."""
+
+    def __init__(self, projection: Projection, words: Array) -> None:
+        points = as_points(words, projection.scale)
+        self.projection = projection
+        self.words = points[:, : projection.width] / np.float32(projection.scale)
+        self.codebook = Codebook(points, projection.width)
+
+    def arrays(self) -> dict[str, Array]:
+        """What `from_arrays` needs. None is empty."""
+        projection = self.projection
+        kind = np.array([projection.descriptor_width, projection.sift], np.int32)
+        pca = {"pca_mean": projection.mean, "pca_axes": projection.axes}
+        return {"words": self.words, "descriptor_kind": kind} | (
+            pca if len(projection.axes) else {}
+        )
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], settings: VocabularySettings) -> Self:
+        width, sift = arrays["descriptor_kind"].tolist()
+        mean = arrays.get("pca_mean", np.empty(0, np.float32))
+        axes = arrays.get("pca_axes", np.empty((0, width), np.float32))
+        return cls(Projection(mean, axes, bool(sift), settings), arrays["words"])
+
+    def distortion(self, features: Features) -> float:
+        """The mean squared distance from a descriptor to its nearest word; 0 with none."""
+        count = len(features.descriptors)
+        if not count:
+            return 0.0
+        rows = np.arange(min(count, PROBES)) * count // min(count, PROBES)
+        points = self.projection.points(features.descriptors[rows], features.positions[rows])
+        return float(self.codebook.nearest(points, 1)[1].mean() / self.projection.scale**2)
