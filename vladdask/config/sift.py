@@ -23,6 +23,11 @@ class SiftSettings(Group):
     contrast_threshold: float = Field(0.005, ge=0, lt=1)
     """Patches with a lower mean gradient, on a picture from 0 to 1, are dropped."""
 
+    @property
+    def sift_width(self) -> int:
+        """The bytes in a descriptor."""
+        return 128
+
     @model_validator(mode="after")
     def _patches_fit(self) -> Self:
         side = 3 * min(self.bin_sizes) + 1
