@@ -8,8 +8,9 @@ import hashlib
 import os
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
-from vladdask.config import Settings
+from vladdask.config import DeepSettings, Settings
 from vladdask.errors import InputError, TransientError
 
 REPOSITORIES = {
@@ -44,6 +45,13 @@ def locate_weights(record: dict[str, str]) -> Path:
             f"{CONFIG} {record['config_sha256']}). Restore them, or run again to use these."
         )
     return folder
+
+
+def identify(settings: Settings, record: dict[str, str]) -> dict[str, Any]:
+    """What determines a backbone's features. Where the weights came from does not."""
+    named = settings.features if settings.features in REPOSITORIES else None
+    checksums = {key: record[key] for key in ("sha256", "config_sha256")}
+    return settings.part(DeepSettings) | {"features": named} | checksums
 
 
 def require_extra() -> None:
