@@ -41,3 +41,21 @@ def s3(s3_server, monkeypatch):
     name = f"bucket-{os.urandom(4).hex()}"
     boto3.client("s3", endpoint_url=s3_server).create_bucket(Bucket=name)
     return f"s3://{name}"
+
+
+@pytest.fixture(scope="session")
+def client():
+    """A client of two real worker processes, shared by all tests."""
+    from vladdask.pipeline.cluster import Cluster
+
+    with Cluster(workers=2) as cluster:
+        cluster.client.wait_for_workers(2)
+        yield cluster.client
+
+
+@pytest.fixture
+def cluster(client):
+    from vladdask.pipeline.cluster import Cluster
+
+    with Cluster(client=client) as borrowed:
+        yield borrowed

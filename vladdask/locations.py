@@ -34,6 +34,11 @@ def resolve(location: str | os.PathLike[str]) -> str:
     return text.rstrip("/")
 
 
+def join(location: str, path: str) -> str:
+    """The location of a file, from that of its source and its relative path."""
+    return f"{location}/{path}" if is_url(location) else os.path.join(location, path)
+
+
 @cache
 def bucket(url: str) -> "ObjectStore":
     """A client for the keys under `url`, with the credentials of this process's environment."""

@@ -5,9 +5,9 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from vladdask.config.classifier import ClassifierSettings
 from vladdask.config.deep import DeepSettings
@@ -17,6 +17,20 @@ from vladdask.config.operation import Limits, OperationSettings
 from vladdask.config.presets import PRESETS
 from vladdask.config.sift import SiftSettings
 from vladdask.errors import InputError
+
+__all__ = [
+    "PRESETS",
+    "ClassifierSettings",
+    "DeepSettings",
+    "EncodingSettings",
+    "IndexSettings",
+    "Limits",
+    "OperationSettings",
+    "Settings",
+    "SiftSettings",
+    "VocabularySettings",
+    "load_settings",
+]
 
 
 class Settings(
@@ -31,6 +45,12 @@ class Settings(
 ):
     seed: int = Field(0, ge=0, lt=2**32)
     """Seed of every random choice."""
+
+    @model_validator(mode="after")
+    def _check_width(self) -> Self:
+        if self.features == "sift":
+            self.encoded_width(self.sift_width)
+        return self
 
     @property
     def aggregated(self) -> bool:

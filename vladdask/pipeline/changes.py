@@ -1,0 +1,67 @@
+"""What has changed since the last release, and what follows from it. All of it is pure."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from vladdask.errors import VladdaskError
+
+GROWTH = 2
+DRIFT = 0.1
+
+
+class File(NamedTuple):
+    content: str
+    label: str | None
+
+
+def compare(before: dict[str, File], now: dict[str, File]) -> dict[str, int]:
+    """Count the changes between two sets of files, by path. A moved file counts as renamed."""
+    vacated: dict[str, list[File]] = {}
+    for path, file in before.items():
+        if path not in now:
+            vacated.setdefault(file.content, []).append(file)
+    counts: Counter[str] = Counter()
+    for path, file in now.items():
+        if old := before.get(path):
+            counts["changed"] += old.content != file.content
+        elif vacated.get(file.content):
+            old = vacated[file.content].pop(0)
+            counts["renamed"] += 1
+        else:
+            counts["added"] += 1
+        counts["relabelled"] += old is not None and old.label != file.label
+    counts["removed"] = sum(map(len, vacated.values()))
+    kinds = ("added", "changed", "removed", "renamed", "relabelled")
+    return {"total": len(now)} | {kind: counts[kind] for kind in kinds}
+
+
+def refuse_shrinking(before: int, changes: dict[str, int]) -> None:
+    if 2 * changes["removed"] > before:
+        raise VladdaskError(
+            f"{changes['removed']:,} of the last release's {before:,} images are gone or "
+            "unreadable, so nothing was published. Check that the source is mounted and complete, "
+            "or pass --allow-shrink."
+        )
+
+
+def outgrown(sampled: Sequence[str], training: Iterable[str], sample_images: int) -> str | None:
+    """Why a vocabulary learned from the `sampled` images no longer suits the `training` ones."""
+    current = set(training)
+    if min(len(current), sample_images) >= GROWTH * len(sampled):
+        return f"the collection has grown from {len(sampled):,} to {len(current):,} training images"
+    if 2 * len(current.intersection(sampled)) < len(sampled):
+        return "over half of the images that it was learned from are gone"
+    return None
+
+
+def drifted(then: float, distortions: Sequence[float]) -> str | None:
+    """Why the images are no longer of the kind that the vocabulary was learned on.
+
+    Plainer pictures lie closer to any words, so a fall is as much a sign as a rise.
+    """
+    change = fmean(distortions) / then - 1 if then and distortions else 0
+    if abs(change) > DRIFT:
+        return f"the images have drifted: their distance to its words has changed by {change:+.0%}"
+    return None

@@ -1,0 +1,119 @@
+"""What every stage is given: the cluster, the store, the settings and somewhere to report."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from vladdask.config import Settings
+from vladdask.errors import TransientError
+from vladdask.pipeline.cluster import Cluster
+from vladdask.pipeline.fanout import Killed, connected, fan_out
+from vladdask.pipeline.observer import Observer
+from vladdask.pipeline.reach import Probe, check_workers
+from vladdask.store import Store
+from vladdask.store.release import Release
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+T = TypeVar("T")
+
+
+def probe_source(source: str, paths: Sequence[str]) -> Probe:
+    """A few files spread over the source, since any one of them may vanish."""
+    return Probe("source", source, tuple(paths[:: max(1, len(paths) // 8)]))
+
+
+@dataclass
+class Job:
+    cluster: Cluster
+    observer: Observer
+    store: Store
+    settings: Settings
+    source: str = ""
+    previous: Release | None = None
+    probes: tuple[Probe, ...] = ()
+    """What each worker must be able to reach."""
+    notes: list[str] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=dict)
+    _marker: str | None = None
+    _checked: bool = False
+
+    @property
+    def workers(self) -> int:
+        return self.cluster.slots
+
+    def say(self, text: str) -> None:
+        """Tell the user now, and keep the line with the release."""
+        if text not in self.notes:
+            self.notes.append(text)
+            self.observer.say(text)
+
+    def stage(self, name: str, work: Callable[[], T]) -> T:
+        started = time.perf_counter()
+        try:
+            return self.observer.stage(name, work)
+        finally:
+            elapsed = time.perf_counter() - started
+            self.seconds[name] = round(self.seconds.get(name, 0) + elapsed, 3)
+
+    def expect_workers(self, paths: Sequence[str]) -> None:
+        """Require that workers see these files of the source, and what we write to the store."""
+        if self.cluster.borrowed:
+            self.probes = (probe_source(self.source, paths),)
+            self._marker = f"scratch/{os.urandom(16).hex()}"
+
+    @property
+    def client(self) -> "Client":
+        """The cluster's client, once a borrowed cluster has been found fit for this job."""
+        client = self.cluster.client
+        if self.cluster.borrowed and not self._checked:
+            if self._marker:
+                self.store.files.write(f"{self._marker}/marker", b"")
+                self.probes += (Probe("store", self.store.location, (f"{self._marker}/marker",)),)
+                self._marker = None
+            with connected():
+                if not client.scheduler_info()["n_workers"]:
+                    self.observer.say("Waiting for the cluster's workers.")
+                check_workers(client, self.probes)
+            self._checked = True
+        return client
+
+    def attempt(
+        self,
+        title: str,
+        function: Callable[..., T],
+        items: Sequence[Any],
+        *shared: Any,
+        sizes: Sequence[int] | None = None,
+    ) -> list[T | Killed]:
+        """Like `map`, but a task that keeps killing its worker gives `Killed`, not an error."""
+        if not items:
+            return []
+        sizes = sizes or [1] * len(items)
+        done, total = 0, sum(sizes)
+        results: dict[int, T | Killed] = {}
+        client = self.client
+        self.observer.progress(title, done, total)
+        for index, result in fan_out(client, self.probes, function, items, shared):
+            results[index] = result
+            done += sizes[index]
+            self.observer.progress(title, done, total)
+        return [results[index] for index in range(len(items))]
+
+    def map(
+        self,
+        title: str,
+        function: Callable[..., T],
+        items: Sequence[Any],
+        *shared: Any,
+        sizes: Sequence[int] | None = None,
+    ) -> list[T]:
+        """`function(item, *shared)` for each item, on the workers. `sizes` weight the progress."""
+        results = self.attempt(title, function, items, *shared, sizes=sizes)
+        finished = [result for result in results if not isinstance(result, Killed)]
+        if len(finished) < len(results):
+            raise TransientError(f"Workers kept dying during {title!r}. They may lack memory.")
+        return finished

@@ -1,0 +1,71 @@
+"""Vocabulary: the descriptor projection, and mini-batch k-means over the stored sample."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from vladdask.arrays import Array
+from vladdask.config import Settings, VocabularySettings
+from vladdask.features.extractor import Features
+from vladdask.pipeline.job import Job
+from vladdask.store import Store, layout
+
+if TYPE_CHECKING:
+    from vladdask.encoding.kmeans import WordLearner
+
+
+def _fit_in_blocks(
+    learner: "WordLearner", block: Callable[[int], Array], rows: int, width: int
+) -> "WordLearner":
+    """dask-ml feeds the learner one block at a time, so the sample is never in memory as floats."""
+    import dask
+    import dask.array
+    from dask_ml.wrappers import Incremental
+
+    from vladdask.encoding.kmeans import BLOCK
+
+    blocks = [
+        dask.array.from_delayed(
+            dask.delayed(block, pure=False)(start), (min(BLOCK, rows - start), width), np.float32
+        )
+        for start in range(0, rows, BLOCK)
+    ]
+    # The steps are sequential, so other workers could only add the cost of moving blocks.
+    with dask.config.set(scheduler="synchronous"):
+        fitted = Incremental(learner, shuffle_blocks=False).fit(dask.array.concatenate(blocks))
+    result: WordLearner = fitted.estimator_
+    return result
+
+
+def fit_vocabulary(
+    name: str, store: Store, sample: str, settings: Settings, images: list[str]
+) -> None:
+    from vladdask.encoding.kmeans import BLOCK, WordLearner
+    from vladdask.encoding.projection import Projection
+    from vladdask.encoding.vocabulary import Vocabulary
+
+    features = Features(**store.read(sample).arrays())
+    projection = Projection.fit(features, settings)
+
+    def block(start: int) -> Array:
+        return projection.apply(Features(*(array[start : start + BLOCK] for array in features)))
+
+    learner, rows = WordLearner(settings.n_words, settings.seed), len(features.descriptors)
+    if rows <= BLOCK:
+        learner.partial_fit(block(0))
+    else:
+        width = projection.apply(Features(*(array[:1] for array in features))).shape[1]
+        learner = _fit_in_blocks(learner, block, rows, width)
+    arrays = Vocabulary(projection, learner.cluster_centers_).arrays()
+    attrs = {"sample": sample, "digest": layout.digest(arrays)}
+    store.write(name, {**arrays, "images": np.array(images, "S32")}, attrs)
+
+
+def learn_vocabulary(job: Job, sample: str, images: list[str]) -> str:
+    """Learn from the `sample` of these `images`, and return the vocabulary's name."""
+    settings = job.settings
+    name = layout.name("vocabularies", sample, settings.part(VocabularySettings), settings.seed)
+    if not job.store.has(name):
+        job.map("vocabulary", fit_vocabulary, [name], job.store, sample, settings, images)
+    return name

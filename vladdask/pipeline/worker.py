@@ -1,0 +1,38 @@
+"""One process of the local cluster: `python -m vladdask.pipeline.worker`.
+
+It imports its libraries while the scheduler starts, reads the scheduler's address from standard
+input, and exits when that closes, as it does however the driver ends.
+"""
+
+import asyncio
+import importlib
+import logging
+import os
+import sys
+import threading
+
+from distributed import Worker
+
+
+def _exit_with_driver() -> None:
+    sys.stdin.read()
+    os._exit(0)
+
+
+async def _serve(address: str) -> None:
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    async with Worker(address, nthreads=1, memory_limit=0, **loopback) as worker:
+        await worker.finished()
+
+
+def main() -> None:
+    logging.disable(logging.CRITICAL)
+    for module in ("vladdask.store.chunks", "vladdask.pipeline.encode"):
+        importlib.import_module(module)
+    if address := sys.stdin.readline().strip():
+        threading.Thread(target=_exit_with_driver, daemon=True).start()
+        asyncio.run(_serve(address))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,111 @@
+"""Zarr arrays, one chunk at a time.
+
+Zarr works here against memory alone. The bytes go to and from storage through `store.objects`,
+which checks them, because Zarr itself reads a missing chunk as zeros.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import zarr
+from zarr.buffer.cpu import Buffer
+from zarr.codecs import ZstdCodec
+from zarr.storage import MemoryStore
+
+from vladdask.arrays import Array
+from vladdask.store.layout import RECORD
+
+CHUNK_BYTES = 8 * 2**20
+
+
+def chunk_rows(array: Array) -> int:
+    """Rows that cut `array` into even chunks, since Zarr pads the last chunk to full size."""
+    return max(1, math.ceil(len(array) / max(1, math.ceil(array.nbytes / CHUNK_BYTES))))
+
+
+class ArrayWriter:
+    """Appends rows, and hands each finished file to `put(key, data)`."""
+
+    def __init__(
+        self, like: Array, rows: int, compress: bool, put: Callable[[str, memoryview], None]
+    ) -> None:
+        self._files: dict[str, Any] = {}
+        self._put, self._rows, self._pending, self._written = put, rows, [like[:0]], 0
+        tail = _numeric(like).shape[1:]
+        self._array = zarr.create_array(
+            MemoryStore(self._files),
+            shape=(2**40, *tail),
+            chunks=(rows, *(max(1, extent) for extent in tail)),
+            dtype=_numeric(like).dtype,
+            compressors=ZstdCodec(level=1) if compress else None,
+            chunk_key_encoding={"name": "default", "separator": "."},
+            config={"write_empty_chunks": True},
+        )
+
+    def append(self, rows: Array) -> None:
+        self._pending.append(rows)
+        if sum(map(len, self._pending)) >= self._rows:
+            parts = [part for part in self._pending if len(part)]
+            joined = parts[0] if len(parts) == 1 else np.concatenate(parts)
+            whole = len(joined) - len(joined) % self._rows
+            for start in range(0, whole, self._rows):
+                self._write(joined[start : start + self._rows])
+            self._pending = [joined[whole:]]
+
+    def finish(self) -> None:
+        self._write(np.concatenate(self._pending))
+        metadata = self._array.metadata.update_shape((self._written, *self._array.shape[1:]))
+        prototype = zarr.buffer.default_buffer_prototype()
+        self._put(RECORD, memoryview(metadata.to_buffer_dict(prototype)[RECORD].to_bytes()))
+
+    def _write(self, rows: Array) -> None:
+        if rows.size:
+            self._array[self._written : self._written + len(rows)] = _numeric(rows)
+        self._written += len(rows)
+        for key in self._files.keys() - {RECORD}:
+            self._put(key, self._files.pop(key).as_numpy_array().data)
+
+
+class ArrayReader:
+    """Reads rows from the files that `get(key)` returns."""
+
+    def __init__(self, get: Callable[[str], bytes], dtype: str) -> None:
+        self._get, self._dtype = get, np.dtype(dtype)
+        self._files: dict[str, Any] = {RECORD: Buffer.from_bytes(get(RECORD))}
+        self._array = zarr.open_array(MemoryStore(self._files), zarr_format=3)
+        self._last: tuple[int, Array] | None = None
+
+    def rows(self, start: int, stop: int | None) -> Array:
+        array, step = self._array, self._array.chunks[0]
+        stop = array.shape[0] if stop is None else min(stop, array.shape[0])
+        if start >= stop or not array.size:
+            found = np.empty((max(0, stop - start), *array.shape[1:]), array.dtype)
+        elif stop - start == array.shape[0] <= step:
+            found = self._decode(0)
+        else:
+            found = np.empty((stop - start, *array.shape[1:]), array.dtype)
+            for index in range(start // step, math.ceil(stop / step)):
+                first = index * step
+                low, high = max(start, first), min(stop, first + step)
+                # Consecutive images share chunks, so the last one is kept.
+                if self._last is None or self._last[0] != index:
+                    self._last = index, self._decode(index)
+                found[low - start : high - start] = self._last[1][low - first : high - first]
+        return found.view(self._dtype)[..., 0] if self._dtype.kind == "S" else found
+
+    def _decode(self, index: int) -> Array:
+        key, step = f"c.{index}" + ".0" * (self._array.ndim - 1), self._array.chunks[0]
+        self._files[key] = Buffer.from_bytes(self._get(key))
+        try:
+            return np.asarray(self._array[index * step : (index + 1) * step])
+        finally:
+            del self._files[key]
+
+
+def _numeric(array: Array) -> Array:
+    """Zarr 3 has no stable type for byte strings, so they gain a last axis of uint8."""
+    if array.dtype.kind != "S":
+        return array
+    return np.ascontiguousarray(array).view(np.uint8).reshape(*array.shape, array.itemsize)

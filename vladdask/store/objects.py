@@ -1,0 +1,173 @@
+"""Immutable objects: Zarr groups with a completion record, whose every read is verified."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+from xxhash import xxh3_64_hexdigest
+
+from vladdask.arrays import Array
+from vladdask.errors import DamagedError, InputError, VladdaskError
+from vladdask.locations import resolve
+from vladdask.store import layout
+from vladdask.store.files import open_files
+from vladdask.store.layout import RECORD
+from vladdask.store.records import seal, unseal
+
+if TYPE_CHECKING:
+    from vladdask.store.chunks import ArrayReader, ArrayWriter
+
+
+class Store:
+    """A directory or an object-store URL. Use `open` or `create`, which check what is there."""
+
+    def __init__(self, location: str | os.PathLike[str]) -> None:
+        self.location = resolve(location)
+        self.files = open_files(self.location)
+
+    @classmethod
+    def open(cls, location: str | os.PathLike[str]) -> Self:
+        store = cls(location)
+        if not store.exists():
+            raise InputError(f"There is no store at {store.location}. `vladdask run` makes one.")
+        return store
+
+    @classmethod
+    def create(cls, location: str | os.PathLike[str]) -> Self:
+        """Open a store, or make one where nothing else is."""
+        store = cls(location)
+        if not store.exists():
+            root = seal({"vladdask_format": layout.FORMAT_VERSION})
+            store.files.write(RECORD, root, durable=True)
+        for kind in {*layout.KINDS} - {"releases", *store.files.children("")}:
+            store.files.write(f"{kind}/{RECORD}", seal({}))
+        return store
+
+    def exists(self) -> bool:
+        """True for a store, False for an empty place, and an error for anything else."""
+        root = unseal(self.files.read(RECORD)) or {}
+        if "vladdask_format" in root:
+            if root["vladdask_format"] > layout.FORMAT_VERSION:
+                raise InputError(
+                    f"{self.location} has format {root['vladdask_format']}, and this version of "
+                    f"vladdask reads up to {layout.FORMAT_VERSION}. Upgrade vladdask."
+                )
+            return True
+        if os.path.isfile(self.location) or any(
+            not child.endswith((".partial", ".DS_Store")) for child in self.files.children("")
+        ):
+            raise InputError(
+                f"{self.location} is not a vladdask store, and is not empty. "
+                "Give a store, or a new or empty folder."
+            )
+        return False
+
+    def has(self, name: str) -> bool:
+        return self.files.exists(f"{name}/{RECORD}")
+
+    def names(self, prefix: str) -> list[str]:
+        """The objects, complete or not, whose names begin with `kind/` or more."""
+        kind, _, start = prefix.partition("/")
+        children = self.files.children(kind)
+        return sorted(f"{kind}/{c}" for c in children if c.startswith(start) and "." not in c)
+
+    def find(self, prefix: str) -> Iterator["Stored"]:
+        """The complete objects whose names begin with `prefix`."""
+        for name in self.names(prefix):
+            if record := unseal(self.files.read(f"{name}/{RECORD}")):
+                yield Stored(self, name, record)
+
+    def read(self, name: str) -> "Stored":
+        data = self.files.read(f"{name}/{RECORD}")
+        if (record := unseal(data)) is None:
+            problem = "is missing" if data is None else "fails its checksum"
+            raise DamagedError(name, f"{name}/{RECORD} {problem}")
+        return Stored(self, name, record)
+
+    def write(
+        self, name: str, arrays: Mapping[str, Array], attrs: Mapping[str, Any] | None = None
+    ) -> str:
+        writer = Writer(self, name)
+        writer.add(arrays)
+        writer.finish(attrs or {})
+        return name
+
+    def delete(self, name: str) -> None:
+        """The record goes first, so that what remains of an object is never taken for it."""
+        self.files.delete(f"{name}/{RECORD}")
+        self.files.delete_tree(name)
+
+
+class Writer:
+    """Writes one object. It does not exist for readers until `finish`."""
+
+    def __init__(self, store: Store, name: str) -> None:
+        self._store, self._name = store, name
+        self._arrays: dict[str, ArrayWriter] = {}
+        self._dtypes: dict[str, str] = {}
+        self._files: dict[str, tuple[int, str]] = {}
+
+    def add(self, arrays: Mapping[str, Array], chunk_rows: int | None = None) -> None:
+        """Append rows to arrays. The first rows of each set its chunks, unless `chunk_rows` does."""
+        from vladdask.store import chunks
+
+        compress = self._name.startswith(layout.COMPRESSED)
+        for key, rows in arrays.items():
+            if key not in self._arrays:
+                step, put = chunk_rows or chunks.chunk_rows(rows), partial(self._put, key)
+                self._arrays[key] = chunks.ArrayWriter(rows, step, compress, put)
+                self._dtypes[key] = rows.dtype.str
+            self._arrays[key].append(rows)
+
+    def _put(self, array: str, key: str, data: memoryview) -> None:
+        self._store.files.write(f"{self._name}/{array}/{key}", data)
+        self._files[f"{array}/{key}"] = data.nbytes, xxh3_64_hexdigest(data)
+
+    def finish(self, attrs: Mapping[str, Any]) -> None:
+        for array in self._arrays.values():
+            array.finish()
+        record = {"attrs": attrs, "dtypes": self._dtypes, "files": self._files}
+        self._store.files.write(f"{self._name}/{RECORD}", seal(record))
+
+
+class Stored:
+    """A complete object. `files` maps each of its files to a size and a checksum."""
+
+    def __init__(self, store: Store, name: str, record: dict[str, Any]) -> None:
+        self.store, self.name = store, name
+        self.attrs: dict[str, Any] = record["attrs"]
+        self.files: dict[str, tuple[int, str]] = record["files"]
+        self._dtypes: dict[str, str] = record["dtypes"]
+        self._readers: dict[str, ArrayReader] = {}
+
+    def __contains__(self, array: str) -> bool:
+        return array in self._dtypes
+
+    def __getitem__(self, array: str) -> Array:
+        return self._reader(array).rows(0, None)
+
+    def rows(self, array: str, start: int, stop: int) -> Array:
+        if array not in self._readers:
+            self._readers[array] = self._reader(array)
+        return self._readers[array].rows(start, stop)
+
+    def arrays(self, names: Iterable[str] | None = None) -> dict[str, Array]:
+        return {array: self[array] for array in (self._dtypes if names is None else names)}
+
+    def _reader(self, array: str) -> "ArrayReader":
+        from vladdask.store.chunks import ArrayReader
+
+        return ArrayReader(lambda key: self.file(f"{array}/{key}"), self._dtypes[array])
+
+    def file(self, key: str) -> bytes:
+        """One file's bytes. Damage is marked in the store, where the next run finds it."""
+        data = self.store.files.read(f"{self.name}/{key}")
+        if data is not None and xxh3_64_hexdigest(data) == self.files[key][1]:
+            return data
+        with suppress(VladdaskError):
+            if self.store.has(self.name):
+                self.store.files.write(f"{self.name}/{layout.DAMAGE_MARK}", b"")
+        problem = "is missing" if data is None else "fails its checksum"
+        raise DamagedError(self.name, f"{self.name}/{key} {problem}")

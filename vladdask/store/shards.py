@@ -1,0 +1,66 @@
+"""Which images the shards of one recipe hold, read from their completion records."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from vladdask.store.layout import shard_prefix
+from vladdask.store.objects import Store, Stored
+
+SMALL_SHARDS_TOLERATED = 16
+
+
+class Place(NamedTuple):
+    """An image is `row` of `shard`. Its descriptors begin at `start`, where they are kept."""
+
+    shard: str
+    row: int
+    start: int
+    descriptors: int
+    distortion: float
+
+
+class Holdings:
+    """Where two shards hold an image, the `preferred` one is used, or else the larger."""
+
+    def __init__(self, store: Store, kind: str, recipe: str, preferred: Iterable[str] = ()) -> None:
+        self.recipe = recipe
+        self.places: dict[str, Place] = {}
+        self.width = 0
+        self._store = store
+        self._lengths: dict[str, int] = {}
+        chosen = set(preferred)
+        shards = list(store.find(shard_prefix(kind, recipe)))
+        for shard in sorted(shards, key=lambda s: (s.name in chosen, len(s.attrs["contents"]))):
+            self._take(shard)
+
+    def add(self, names: Iterable[str]) -> None:
+        """Use these new shards for the images that they hold."""
+        for name in names:
+            self._take(self._store.read(name))
+
+    def _take(self, shard: Stored) -> None:
+        attrs, start = shard.attrs, 0
+        self.width = attrs["width"]
+        self._lengths[shard.name] = len(attrs["contents"])
+        distortions = attrs.get("distortions") or [0.0] * len(attrs["contents"])
+        rows = zip(attrs["contents"], attrs["counts"], distortions, strict=True)
+        for row, (content, count, distortion) in enumerate(rows):
+            self.places[content] = Place(shard.name, row, start, count, distortion)
+            start += count
+
+    def missing(self, contents: Iterable[str]) -> list[str]:
+        return [content for content in contents if content not in self.places]
+
+    def shards(self, contents: Iterable[str]) -> Counter[str]:
+        """How many of these images each shard supplies."""
+        return Counter(self.places[c].shard for c in contents if c in self.places)
+
+    def scattered(self, contents: list[str], shard_size: int) -> list[str]:
+        """The images worth copying to new shards: theirs are mostly dead, or small and many."""
+        live = self.shards(contents)
+        wasteful = {shard for shard, used in live.items() if 2 * used < self._lengths[shard]}
+        small = {shard for shard, used in live.items() if 4 * used < shard_size}
+        if len(small) > SMALL_SHARDS_TOLERATED:
+            wasteful |= small
+        return [c for c in contents if c in self.places and self.places[c].shard in wasteful]
