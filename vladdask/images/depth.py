@@ -31,7 +31,9 @@ def from_samples(samples: Array, *, premultiplied: bool = False) -> Image.Image:
             alpha = samples[..., colours:]
             _rescale(alpha, 0, _white(float(alpha.max()), alpha), narrow[..., colours:])
         samples = narrow
-    mode = ("L", "LA", "RGB", "RGBa" if premultiplied else "RGBA")[channels - 1]
+    mode = ("L", "LA", "RGB", "RGBA")[channels - 1]
+    if premultiplied:
+        mode = mode.replace("A", "a")
     return Image.frombytes(mode, (width, height), np.ascontiguousarray(samples).data)
 
 

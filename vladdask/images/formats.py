@@ -89,7 +89,6 @@ def _open_deep(header: Image.Image, data: bytes) -> Image.Image:
     from vladdask.images.deep_files import narrow_colour
 
     image = narrow_colour(data, getattr(header, "tag_v2", {}))
-    # A TIFF's orientation is a tag, which OpenCV has applied.
     image.info = {key: header.info[key] for key in ("icc_profile", "exif") if key in header.info}
     return image
 

@@ -58,9 +58,9 @@ def _fetch(location: str) -> bytes:
     try:
         if not is_url(location):
             return Path(location).read_bytes()
-        folder, _, name = location.rpartition("/")
+        root, key = names.bucket_and_key(location)
         with reaching(location):
-            return bytes(bucket(folder).get(name).bytes())
+            return bytes(bucket(root).get(key).bytes())
     except OSError as error:
         cause = error.strerror or "No such file"
         raise InputError(f"Cannot read the label file {location}: {cause}.") from None
@@ -137,7 +137,7 @@ def _no_columns(header: Sequence[str], location: str) -> InputError:
 
 
 def _row(number: int, cells: Sequence[str], columns: _Columns) -> Row:
-    label = unicodedata.normalize("NFC", cells[columns.label].strip())
+    label = unicodedata.normalize("NFC", cells[columns.label].replace("\xa0", " ").strip())
     split = None if columns.split is None else cells[columns.split].strip()
     return Row(number, cells[columns.path].strip(), label, split)
 

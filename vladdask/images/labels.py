@@ -84,8 +84,10 @@ def _match(rows: Sequence[Row], paths: Sequence[str], source: str, location: str
     places = [files.find(row.path, roots) for row in rows]
     if set(places) == {MISSING}:
         # The file was written where the source had another place: find the folder that it was.
-        shared = os.path.commonprefix([_clean(row.path) for row in rows if row.path])
-        roots = [shared[: end + 1] for end, letter in enumerate(shared) if letter == "/"]
+        spelled = [_clean(row.path) for row in rows if row.path] or [""]
+        first, last = min(spelled), max(spelled)
+        above = [first[: end + 1] for end, letter in enumerate(first) if letter == "/"]
+        roots = [root for root in above if last.startswith(root)]
         places = [files.find(row.path, roots) for row in rows]
     return places
 

@@ -1,4 +1,4 @@
-"""Which names in a source may be images, and how a name that is not UTF-8 is written."""
+"""Which names in a source may be images, and how a name is spelled to a disk or a bucket."""
 
 import os
 import re
@@ -59,6 +59,13 @@ def may_be_image(name: str) -> bool:
     return ending in IMAGE_SUFFIXES or not (
         _FILE_TYPE.fullmatch(ending) or _DOCUMENT.fullmatch(name)
     )
+
+
+def bucket_and_key(url: str) -> tuple[str, str]:
+    """A URL's two parts. The key is taken letter for letter, with any `#`, `?` or `%` in it."""
+    scheme, _, rest = url.partition("://")
+    name, _, key = rest.partition("/")
+    return f"{scheme}://{name}", key
 
 
 def as_text(path: str) -> str:

@@ -2,11 +2,10 @@
 
 import os
 import stat
-from urllib.parse import urlsplit
 
 from vladdask.config.operation import Limits
 from vladdask.errors import InputError, UnreadableImageError
-from vladdask.images.names import on_disk
+from vladdask.images.names import bucket_and_key, on_disk
 from vladdask.locations import bucket, is_url, reaching
 
 
@@ -41,11 +40,10 @@ def _read_file(path: str, limits: Limits) -> bytes:
 
 
 def _read_object(url: str, limits: Limits) -> bytes:
-    parts = urlsplit(url)
-    root = f"{parts.scheme}://{parts.netloc}"
+    root, key = bucket_and_key(url)
     try:
         with reaching(url):
-            response = bucket(root).get(url[len(root) + 1 :])
+            response = bucket(root).get(key)
             _check_length(response.meta["size"], limits)
             return bytes(response.bytes())
     except UnreadableImageError:

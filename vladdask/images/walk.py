@@ -2,9 +2,10 @@
 
 import errno
 import os
+import re
 import stat
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -114,26 +115,37 @@ def _identity(status: os.stat_result) -> tuple[int, int]:
 
 def _walk_bucket(source: str, exclude: Sequence[str]) -> Found:
     found = Found()
-    stores = {url[len(source) + 1 :] + "/" for url in exclude if url.startswith(source + "/")}
+    stores = tuple(url[len(source) + 1 :] + "/" for url in exclude if url.startswith(source + "/"))
+    for path, size, version in _objects(source):
+        *folders, name = path.split("/")
+        if path.startswith(stores) or any(map(names.is_clutter, folders)):
+            continue
+        if name in names.STORE_MARKERS:
+            inside = path.removesuffix(name)
+            stores = (*(store for store in stores if not store.startswith(inside)), inside)
+        elif not names.may_be_image(name):
+            found.ignored[names.suffix(name)] += 1
+        # Consoles make a folder as an empty object.
+        elif size or names.suffix(name) in names.IMAGE_SUFFIXES:
+            found.files.append((path, size, f"{size:x}-{version}"))
+    found.files = [file for file in found.files if not file[0].startswith(stores)]
+    return found
+
+
+def _objects(source: str) -> Iterator[tuple[str, int, str]]:
+    root, prefix = names.bucket_and_key(source)
     try:
         with reaching(source):
-            for page in bucket(source).list(chunk_size=1000):
+            for page in bucket(root).list(prefix, chunk_size=1000):
                 for entry in page:
-                    path, size = entry["path"], entry["size"]
-                    *folders, name = path.split("/")
-                    if name in names.STORE_MARKERS:
-                        if not path.startswith(tuple(stores)):
-                            stores.add(path.removesuffix(name))
-                    elif any(map(names.is_clutter, folders)):
-                        continue
-                    elif not names.may_be_image(name):
-                        found.ignored[names.suffix(name)] += 1
-                    # Consoles make a folder as an empty object.
-                    elif size or names.suffix(name) in names.IMAGE_SUFFIXES:
-                        version = entry["e_tag"] or entry["last_modified"].isoformat()
-                        found.files.append((path, size, f"{size:x}-{version}"))
-    except FileNotFoundError:
-        raise InputError(f"The source {source} does not exist.") from None
-    barred = tuple(stores)
-    found.files = [file for file in found.files if not file[0].startswith(barred)]
-    return found
+                    path = entry["path"].removeprefix(prefix).removeprefix("/")
+                    yield path, entry["size"], entry["e_tag"] or entry["last_modified"].isoformat()
+    except (FileNotFoundError, TransientError) as error:
+        if key := re.search(r'invalid path: Path "(.*)"', str(error)):
+            raise InputError(
+                f"Cannot list {source}, as the key {key[1]!r} has an empty or `..` folder "
+                "or a control character. Rename it."
+            ) from None
+        if isinstance(error, FileNotFoundError) or "404 Not Found" in str(error):
+            raise InputError(f"The source {source} does not exist.") from None
+        raise
