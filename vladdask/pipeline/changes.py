@@ -6,19 +6,25 @@ from statistics import fmean
 from typing import NamedTuple
 
 from vladdask.errors import VladdaskError
+from vladdask.store.release import Images
 
 GROWTH = 2
 DRIFT = 0.1
 
 
 class File(NamedTuple):
-    content: str
+    content: bytes
     label: str | None
 
 
-def compare(before: dict[str, File], now: dict[str, File]) -> dict[str, int]:
-    """Count the changes between two sets of files, by path. A moved file counts as renamed."""
-    vacated: dict[str, list[File]] = {}
+def _files(images: Images) -> dict[str, File]:
+    return dict(zip(images.paths, map(File, images.contents.tolist(), images.labels), strict=True))
+
+
+def compare(previous: Images | None, images: Images) -> dict[str, int]:
+    """Count the changes between two sets of files. A moved file counts as renamed."""
+    before, now = _files(previous) if previous else {}, _files(images)
+    vacated: dict[bytes, list[File]] = {}
     for path, file in before.items():
         if path not in now:
             vacated.setdefault(file.content, []).append(file)

@@ -8,9 +8,10 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from vladdask.arrays import Array
-from vladdask.config import DeepSettings, Settings, SiftSettings
+from vladdask.config import Settings, SiftSettings
 from vladdask.errors import UnreadableImageError
 from vladdask.features.extractor import Features, make_extractor
+from vladdask.features.weights import fetch_weights, identify
 from vladdask.images.isolation import decode_isolated
 from vladdask.images.reading import read_image
 from vladdask.pipeline.cache import cached
@@ -22,7 +23,6 @@ from vladdask.store.shards import Holdings, Place
 T = TypeVar("T")
 
 SMALLEST_BATCH = 8
-WEIGHT_HASHES = ("sha256", "config_sha256")
 
 
 class Item(NamedTuple):
@@ -47,19 +47,12 @@ class Extraction:
 
 def find_weights(settings: Settings) -> dict[str, str] | None:
     """Fetch a backbone's weights, once, and return the record of them. SIFT has none."""
-    if settings.features == "sift":
-        return None
-    from vladdask.features.weights import fetch_weights
-
-    return fetch_weights(settings)
+    return None if settings.features == "sift" else fetch_weights(settings)
 
 
 def extraction_recipe(settings: Settings, weights: dict[str, str] | None) -> str:
     """A hash of everything, besides a file's bytes, that determines its features."""
-    if weights:
-        chosen = settings.part(DeepSettings) | {"features": [weights[key] for key in WEIGHT_HASHES]}
-    else:
-        chosen = settings.part(SiftSettings)
+    chosen = identify(settings, weights) if weights else settings.part(SiftSettings)
     return layout.digest(layout.FORMAT_VERSION, chosen, settings.max_pixels)
 
 

@@ -12,7 +12,7 @@ from vladdask.pipeline.cluster import Cluster
 from vladdask.pipeline.fanout import Killed, connected, fan_out
 from vladdask.pipeline.observer import Observer
 from vladdask.pipeline.reach import Probe, check_workers
-from vladdask.store import Store
+from vladdask.store import Store, layout
 from vladdask.store.release import Release
 
 if TYPE_CHECKING:
@@ -36,6 +36,8 @@ class Job:
     previous: Release | None = None
     probes: tuple[Probe, ...] = ()
     """What each worker must be able to reach."""
+    damaged: bool = False
+    """Whether the previous release has lost an object."""
     notes: list[str] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
     _marker: str | None = None
@@ -71,8 +73,8 @@ class Job:
         client = self.cluster.client
         if self.cluster.borrowed and not self._checked:
             if self._marker:
-                self.store.files.write(f"{self._marker}/marker", b"")
-                self.probes += (Probe("store", self.store.location, (f"{self._marker}/marker",)),)
+                record = f"{self.store.write(self._marker, {})}/{layout.RECORD}"
+                self.probes += (Probe("store", self.store.location, (record,)),)
                 self._marker = None
             with connected():
                 if not client.scheduler_info()["n_workers"]:

@@ -77,7 +77,7 @@ def merge_draws(draws: list[Draw], store: Store, name: str, cutoff: float, size:
         parts.append({key: array[:stop].copy() for key, array in stored.arrays().items()})
     sample = _smallest(parts, size)
     del sample["keys"]
-    store.write(name, sample, {"rows": len(sample["descriptors"])})
+    store.write(name, sample)
 
 
 def draw_sample(corpus: Corpus, images: list[str]) -> str:
@@ -103,4 +103,6 @@ def draw_sample(corpus: Corpus, images: list[str]) -> str:
         if not draws:
             raise InputError(corpus.explain_emptiness())
         job.map("merge sample", merge_draws, [draws], job.store, name(), cutoff, size)
+        for draw in draws:
+            job.store.delete(draw.name)
     return name()

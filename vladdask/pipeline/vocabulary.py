@@ -58,7 +58,7 @@ def fit_vocabulary(
         width = projection.apply(Features(*(array[:1] for array in features))).shape[1]
         learner = _fit_in_blocks(learner, block, rows, width)
     arrays = Vocabulary(projection, learner.cluster_centers_).arrays()
-    attrs = {"sample": sample, "digest": layout.digest(arrays)}
+    attrs = {"needs": [sample], "digest": layout.digest(arrays)}
     store.write(name, {**arrays, "images": np.array(images, "S32")}, attrs)
 
 

@@ -39,19 +39,23 @@ class Workspace:
     """A path for each of them."""
 
     def encode(
-        self, roles: Mapping[str, Role], variants: Sequence[Settings] = ()
+        self,
+        roles: Mapping[str, Role],
+        variants: Sequence[Settings] = (),
+        learn_from: Sequence[str] = (),
     ) -> list[Collection]:
         """A collection of these images for each variant of the settings, or for the job's own.
 
-        The vocabulary is learned from those that are not held out. An unreadable or featureless
-        image is absent from the collections. Whatever the store already holds is reused.
+        The vocabulary is learned from `learn_from`, or from all that are not held out. Unreadable
+        and featureless images are absent from the collections. What the store holds is reused.
         """
         job, corpus, vocabulary = self.job, self.corpus, None
         contents = sorted(roles)
         if job.settings.aggregated:
             if keeps_descriptors(corpus, contents):
                 job.stage("extract", lambda: extract(corpus, contents))
-            images = choose_images([c for c in contents if not roles[c].held_out], job.settings)
+            training = learn_from or [c for c in contents if not roles[c].held_out]
+            images = choose_images(training, job.settings)
             sample = job.stage("sample", lambda: draw_sample(corpus, images))
             vocabulary = job.stage("vocabulary", lambda: learn_vocabulary(job, sample, images))
         wanted = [variant(corpus, vocabulary, each) for each in variants or [job.settings]]

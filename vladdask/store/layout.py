@@ -37,6 +37,9 @@ KINDS = (
 # Descriptors and codes are left plain: zstd saves a third at a third of the extraction's speed.
 COMPRESSED = ("scans", "reports", "releases")
 
+# A run can do without these, and only the current release keeps them.
+CACHES = ("descriptors", "samples", "grams")
+
 
 def content_hash(data: bytes) -> str:
     """What an image is known by: 128 bits of the SHA-256 of its file."""
@@ -64,3 +67,7 @@ def shard_prefix(kind: str, recipe: str) -> str:
 
 def shard_name(kind: str, recipe: str, contents: list[str]) -> str:
     return shard_prefix(kind, recipe) + digest(recipe, contents)[:24]
+
+
+def release_name(number: int, *parts: Any) -> str:
+    return f"releases/{number:06d}-{digest(*parts)[:16]}"

@@ -7,7 +7,7 @@ from typing import Any
 
 from vladdask.errors import DamagedError, InputError
 from vladdask.store.integrity import find_damage, size, take_inventory
-from vladdask.store.layout import RECORD
+from vladdask.store.layout import CACHES, RECORD
 from vladdask.store.lock import Lock, LockedError, holder
 from vladdask.store.objects import Store
 from vladdask.store.pointer import Pointer, current_name, read_pointer, write_pointer
@@ -16,7 +16,14 @@ Location = str | os.PathLike[str]
 
 
 def _objects(store: Store, release: str) -> set[str]:
-    return {release, *store.read(release).attrs["objects"]}
+    """What a release cannot do without."""
+    return {release, *(o for o in store.read(release).attrs["objects"] if not o.startswith(CACHES))}
+
+
+def _caches(store: Store, release: str) -> set[str]:
+    """Those of its caches that the store still has: they go when a later release replaces it."""
+    listed = store.read(release).attrs["objects"]
+    return {name for name in listed if name.startswith(CACHES) and store.has(name)}
 
 
 def status(location: Location) -> dict[str, Any]:
@@ -38,7 +45,7 @@ def verify(location: Location) -> dict[str, Any]:
         names = {current_name(store), *(name for name in published if store.has(name))}
         for release in list(names):
             with suppress(DamagedError):
-                names |= _objects(store, release)
+                names |= _objects(store, release) | _caches(store, release)
         return names
 
     names = needed()
@@ -91,7 +98,7 @@ def sweep(store: Store, keep: int, spared: Iterable[str]) -> int:
     """Delete what no kept release needs, and return the bytes freed. The caller holds the lock."""
     inventory, current = take_inventory(store), current_name(store)
     complete = {name for name, files in inventory.items() if RECORD in files}
-    needed = _objects(store, current) | set(spared)
+    needed = _objects(store, current) | _caches(store, current) | set(spared)
     for item in reversed(read_pointer(store).history):
         if keep > 1 and item["name"] != current and item["name"] in complete:
             with suppress(DamagedError):

@@ -57,7 +57,7 @@ class Release:
     collection: Collection
     vocabulary: str | None
     fitted_on: dict[str, float]
-    """The collection's size and mean distortion when the vocabulary was learned."""
+    """The training images' mean `distortion` when the vocabulary was learned."""
     classifier: str | None
     index: str
     report: str | None

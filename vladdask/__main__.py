@@ -1,0 +1,5 @@
+"""`python -m vladdask`."""
+
+from vladdask.cli import main
+
+main()
