@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from vladdask.errors import InputError, TransientError
 
@@ -46,7 +46,7 @@ def bucket(url: str) -> "ObjectStore":
 
     endpoint = os.environ.get("AWS_ENDPOINT_URL", "")
     return from_url(
-        url,
+        quote(url, safe=":/"),
         client_options={"allow_http": endpoint.startswith("http://")},
         retry_config={"max_retries": 6, "retry_timeout": timedelta(minutes=2)},
     )

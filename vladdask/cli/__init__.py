@@ -35,13 +35,17 @@ COMMANDS = {
 }
 
 
+def _shown(default: object) -> str | None:
+    return None if default is None or default is False else str(default)
+
+
 def make_app() -> App:
     app = App(
         name="vladdask",
         help="Turn a collection of images into a classifier and a similarity index.",
         version=__version__,
         help_format="plaintext",
-        default_parameter=Parameter(negative=()),
+        default_parameter=Parameter(negative=(), show_default=_shown),
         result_action="return_value",
     )
     for title, commands in COMMANDS.items():

@@ -15,7 +15,9 @@ _SETTINGS = Group.create_ordered("Settings, which override the preset and the fi
 
 
 def _words(value: Any) -> str:
-    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()
+    if isinstance(value, tuple):
+        return ",".join(map(_words, value))
+    return f"{value:.4g}" if isinstance(value, float) else str(value).lower()
 
 
 def _flag(name: str, kind: Any, **shown: Any) -> inspect.Parameter:

@@ -120,9 +120,8 @@ def rollback(store: StoreArgument, /, *, to: int | None = None, json: Json = Fal
     if json:
         show_json(found)
     else:
-        show(
-            f"Release {found['release']} is current, with {units.count(found['images']['total'], 'image')}."
-        )
+        images = units.count(found["images"]["total"], "image")
+        show(f"Release {found['release']} is current, with {images}.")
 
 
 def prune(store: StoreArgument, /, *, keep: int | None = None, json: Json = False) -> None:

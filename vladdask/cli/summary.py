@@ -50,9 +50,7 @@ def show_plan(summary: dict[str, Any]) -> None:
     show(f"  Classes   {len(summary['classes']):,}")
     if plan := summary["plan"]:
         free = "" if plan["free_bytes"] is None else f", of {units.size(plan['free_bytes'])} free"
-        show(
-            f"  Encode    {units.count(plan['encode'], 'image')}; descriptors: {plan['descriptors']}"
-        )
+        show(f"  Encode    {plan['encode']:,}; descriptors: {plan['descriptors']}")
         if plan["refit"]:
             show(f"  Learn     the vocabulary, because {plan['refit']}")
         show(f"  Disk      about {units.size(plan['disk_bytes'])} to write{free}")

@@ -99,7 +99,8 @@ def evaluate(
         classes = sorted(set(workspace.labels.values()) - set(plan.left_out))
         if plan.classes not in (None, len(classes)):
             job.say(
-                f"{protocol} has {plan.classes} classes and this source {len(classes)}: not comparable with the paper."
+                f"{protocol} has {plan.classes} classes and this source {len(classes)}, "
+                "so the results cannot be compared with the paper's."
             )
         splits = []
         for repeat in range(repeats):

@@ -36,14 +36,14 @@ def default_count() -> int:
 
 
 def _spawn() -> "subprocess.Popen[bytes]":
-    # Its own session keeps Ctrl-C from it: the driver decides when it stops.
+    # A process group of its own keeps Ctrl-C from it: the driver decides when it stops.
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "vladdask.pipeline.worker"],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         bufsize=0,
         env=os.environ | _ENVIRONMENT,
-        start_new_session=True,
+        process_group=0,
     )
 
 

@@ -16,7 +16,7 @@ def _read(location: str, shard: str, rows: Array) -> Array:
 
 
 def lazy_encodings(store: Store, release: Release) -> tuple[list[str], dask.array.Array]:
-    """Rows are in the order of the shards, so that each chunk reads one. Featureless rows are zero."""
+    """Rows follow the shards, so that each chunk reads one. Featureless rows are zero."""
     collection, images = release.collection, release.images
     if not set(collection.shards) & set(release.objects):
         raise InputError(f"{store.location} is a model-only bundle, which holds no encodings.")

@@ -55,7 +55,7 @@ def holder(store: Store) -> str | None:
 
 
 class Lock:
-    """Held by `run`, `prune` and `rollback`. Only a run holds it long, so the others are awaited."""
+    """Held by `run`, `prune` and `rollback`. The last two are brief, so they are awaited."""
 
     def __init__(self, store: Store, command: str) -> None:
         self._store = store

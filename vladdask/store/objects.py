@@ -110,7 +110,7 @@ class Writer:
         self._files: dict[str, tuple[int, str]] = {}
 
     def add(self, arrays: Mapping[str, Array], chunk_rows: int | None = None) -> None:
-        """Append rows to arrays. The first rows of each set its chunks, unless `chunk_rows` does."""
+        """Append rows to arrays. An array's first rows set its chunks, unless `chunk_rows` does."""
         from vladdask.store import chunks
 
         compress = self._name.startswith(layout.COMPRESSED)
