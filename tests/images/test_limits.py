@@ -112,11 +112,11 @@ class Fatal:
         return signal.raise_signal, (self.number,)
 
 
-@pytest.mark.parametrize(("number", "transient"), [(signal.SIGSEGV, False), (signal.SIGKILL, True)])
-def test_a_crash_costs_one_image(child, number, transient):
+@pytest.mark.parametrize("number", [signal.SIGSEGV, signal.SIGKILL])
+def test_a_crash_costs_one_image(child, number):
     with pytest.raises(UnreadableImageError, match="crashed the decoder") as caught:
         decode_isolated(Fatal(number), FRAME, Limits())
-    assert caught.value.transient == transient
+    assert caught.value.transient
     assert decode_isolated(SMALL, FRAME, Limits()).shape == (64, 96)
 
 

@@ -19,14 +19,16 @@ from vladdask.images.frame import Frame
 
 IDLE_SECONDS = 10.0
 START_SECONDS = 120.0
-# These come from outside, as when memory runs out, and say nothing about the image.
-OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
 _threads = threading.local()
 
 
 def decode_isolated(data: bytes, frame: Frame, limits: Limits) -> Array:
-    """What `decode` gives for a file's bytes, from this thread's child process."""
+    """What `decode` gives for a file's bytes, from this thread's child process.
+
+    A crash or a hang is transient, since a machine that is short of memory or suspended causes
+    them too.
+    """
     decoder = getattr(_threads, "decoder", None)
     if decoder and decoder.owner == os.getpid() and decoder.stop.alive:
         try:
@@ -40,9 +42,7 @@ def decode_isolated(data: bytes, frame: Frame, limits: Limits) -> Array:
     except ChildProcessError:
         code = decoder.process.wait()
         cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
-        raise UnreadableImageError(
-            f"it crashed the decoder ({cause})", transient=-code in OUTSIDE_SIGNALS
-        ) from None
+        raise UnreadableImageError(f"it crashed the decoder ({cause})", transient=True) from None
 
 
 def _decode(decoder: "_Decoder", data: bytes, frame: Frame, limits: Limits) -> Array:
@@ -50,7 +50,8 @@ def _decode(decoder: "_Decoder", data: bytes, frame: Frame, limits: Limits) -> A
     try:
         reply = decoder.exchange((data, frame, limits.max_pixels, seconds), seconds)
     except TimeoutError:
-        raise UnreadableImageError(f"decoding took over {seconds:g} s (image_timeout)") from None
+        reason = f"decoding took over {seconds:g} s (image_timeout)"
+        raise UnreadableImageError(reason, transient=True) from None
     if isinstance(reply, UnreadableImageError):
         raise reply
     (width, height), pixels = reply
