@@ -22,7 +22,7 @@ from vladdask.locations import is_url, resolve
 from vladdask.pipeline.cluster import Cluster
 from vladdask.pipeline.observer import Observer
 
-from .execute import execute, find_job
+from .execute import execute
 
 
 @flow(name="vladdask-run", persist_result=False)
@@ -164,4 +164,4 @@ def _execute(
     given = {name: value for name, value in keywords.items() if value is not None}
     delays = [retry_delay * 2**attempt for attempt in range(retries)]
     with Cluster(scheduler=scheduler, workers=workers) as cluster:
-        return execute(job, find_job(job), cluster, Observer(), given, delays)
+        return execute(job, cluster, Observer(), given, delays)

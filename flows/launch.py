@@ -10,9 +10,9 @@ from typing import Any
 
 from vladdask.locations import resolve
 from vladdask.pipeline.cluster import Cluster
+from vladdask.pipeline.jobs import job_function
 from vladdask.pipeline.observer import Observer
 
-from .execute import execute, find_job
 from .server import prefect_server
 
 # Somebody is waiting, so these are far shorter than a deployment's.
@@ -29,20 +29,21 @@ def launch(job: str, cluster: Cluster, observer: Observer, **keywords: Any) -> d
     shown = _parameters(keywords)
 
     def prepare() -> None:
-        if not keywords.get("dry_run"):
-            cluster.start()
-        find_job(job)
+        cluster.start()
+        job_function(job)
 
     # The log stays quiet until the server has stopped.
     with ExitStack() as stack, prefect_server(meanwhile=prepare) as recorded:
         from prefect import flow
+
+        from .execute import execute
 
         stack.enter_context(_quiet())
 
         # The cluster and the observer are not JSON, so the parameters serve only as a record.
         @flow(name=f"vladdask-{job}", persist_result=False, validate_parameters=False)
         def body(**parameters: Any) -> dict[str, Any]:
-            return execute(job, find_job(job), cluster, observer, keywords, RETRY_DELAYS, recorded)
+            return execute(job, cluster, observer, keywords, RETRY_DELAYS, recorded)
 
         return body(**shown)
 
