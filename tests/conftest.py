@@ -59,3 +59,25 @@ def cluster(client):
 
     with Cluster(client=client) as borrowed:
         yield borrowed
+
+
+@pytest.fixture(scope="session")
+def build(client):
+    """`vladdask.run` with small settings, on the shared cluster."""
+    import vladdask
+    from tests.runs import SMALL
+
+    def run(source, out, **options):
+        return vladdask.run(source, out, **{**SMALL, "client": client, **options})
+
+    return run
+
+
+@pytest.fixture
+def built(build, tmp_path):
+    """A folder of three classes with eight pictures each, and a store of it."""
+    from tests.pictures import make_folder
+
+    source, store = make_folder(tmp_path / "photos"), tmp_path / "photos.zarr"
+    build(source, store)
+    return source, store
