@@ -99,7 +99,7 @@ def reinterpret(_: Any, lanes: Any, dtype: Any) -> Any:
 
 @_operation
 def convert(_: Any, lanes: Any, dtype: Any) -> Any:
-    """Integers as float32, or float32 as smaller integers, saturated and rounded towards zero."""
+    """Integers as float32, or float32 as integers, saturated and rounded towards zero."""
     result = Lanes(dtype.instance_type, lanes.count)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:

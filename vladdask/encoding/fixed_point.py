@@ -26,7 +26,7 @@ def padded(width: int) -> int:
 def as_points(rows: Array, scale: float) -> Array:
     """Real rows, scaled, rounded and padded."""
     points = np.zeros((len(rows), padded(rows.shape[1])), np.int16)
-    points[:, : rows.shape[1]] = np.rint(rows * scale)
+    points[:, : rows.shape[1]] = np.rint(rows * np.float32(scale))
     return points
 
 

@@ -19,7 +19,8 @@ from vladdask.errors import InputError
 BLOCK = 65_536
 """Rows that `fit` hands to each `partial_fit`."""
 BATCH = 8192
-LLOYD_STEPS = 20
+LLOYD_ROWS = 20 * BLOCK
+"""The work given to Lloyd steps, so a small first block gets more of them."""
 MEMORY = 0.9
 """The share of its count that a word keeps after a batch, so that stale assignments fade."""
 
@@ -52,7 +53,7 @@ class WordLearner(BaseEstimator):  # type: ignore[misc]
         self.cluster_centers_ = _spread(rows[:BATCH], self.n_words, self.seed)
         self.counts_ = np.zeros(self.n_words)
         points, scale = self._points(rows)
-        for _ in range(LLOYD_STEPS):
+        for _ in range(min(100, max(1, LLOYD_ROWS // len(rows)))):
             self._step(points, scale, 0)
 
     def _points(self, rows: Array) -> tuple[Array, float]:

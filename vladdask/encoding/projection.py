@@ -12,6 +12,7 @@ from vladdask.arrays import Array
 from vladdask.compiled import kernel
 from vladdask.config.encoding import VocabularySettings
 from vladdask.encoding.fixed_point import CHUNK, RUN, UNIT, Panels, as_points, padded
+from vladdask.errors import InputError
 from vladdask.features.extractor import Features
 from vladdask.lanes import convert, load, splat, sqrt, store, total
 
@@ -22,7 +23,7 @@ PCA_ROWS = 100_000
 
 
 class Projection:
-    """`mean`, (width,), and `axes`, (components, width), are the PCA. Without one they are empty."""
+    """`mean`, (width,), and `axes`, (components, width), are the PCA, or else empty."""
 
     def __init__(self, mean: Array, axes: Array, sift: bool, settings: VocabularySettings) -> None:
         self.mean, self.axes, self.sift, self.settings = mean, axes, sift, settings
@@ -42,7 +43,7 @@ class Projection:
         rows = sample.descriptors[:: -(-len(sample.descriptors) // PCA_ROWS) or 1]
         width = rows.shape[1]
         settings.projected_width(width)
-        sift = rows.dtype == np.uint8 and width == SIFT_WIDTH
+        sift = _is_sift(rows)
         if not settings.pca_components:
             return cls(np.empty(0, np.float32), np.empty((0, width), np.float32), sift, settings)
         points = _normalised(rows, sift, settings.root_sift, padded(width))[:, :width]
@@ -51,6 +52,12 @@ class Projection:
 
     def points(self, descriptors: Array, positions: Array) -> Array:
         """The projected descriptors in fixed point. Best given a `CHUNK` at a time."""
+        if descriptors.shape[1] != self.descriptor_width or _is_sift(descriptors) != self.sift:
+            raise InputError(
+                f"The vocabulary is for descriptors of {self.descriptor_width} "
+                f"{'bytes' if self.sift else 'real values'}, "
+                f"not of {descriptors.shape[1]} {descriptors.dtype} values."
+            )
         pitch, root = padded(self.width), self.settings.root_sift
         if len(self.axes):
             points = _normalised(descriptors, self.sift, root, padded(self.descriptor_width))
@@ -69,6 +76,10 @@ class Projection:
             points = self.points(features.descriptors[rows], features.positions[rows])
             np.multiply(points[:, : self.width], np.float32(1 / self.scale), out=projected[rows])
         return projected
+
+
+def _is_sift(descriptors: Array) -> bool:
+    return bool(descriptors.dtype == np.uint8 and descriptors.shape[1] == SIFT_WIDTH)
 
 
 def _principal_axes(rows: Array, settings: VocabularySettings) -> tuple[Array, Array]:

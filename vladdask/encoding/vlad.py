@@ -46,11 +46,8 @@ class Encoder:
     def _cell_sums(self, features: Features) -> Array:
         projection, codebook = self.vocabulary.projection, self.vocabulary.codebook
         descriptors, positions = features
-        if descriptors.shape != (len(positions), projection.descriptor_width):
-            raise InputError(
-                f"Expected {len(positions)} descriptors of {projection.descriptor_width} values, "
-                f"one for each position, not an array of shape {descriptors.shape}."
-            )
+        if len(descriptors) != len(positions):
+            raise InputError(f"{len(descriptors)} descriptors have {len(positions)} positions.")
         shape = (self._pyramid.n_cells, self.settings.n_words, padded(projection.width))
         sums, cells = np.zeros(shape, np.float32), self._pyramid.cells(positions)
         for start in range(0, len(cells), CHUNK):

@@ -7,7 +7,7 @@ over it; normalise, clamp at 0.2 and normalise again; store min(512 x, 255) as a
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -103,6 +103,7 @@ def _corners(side: int, size: int, step: int) -> range:
     return range(0, side - 3 * size, step)
 
 
+@lru_cache(maxsize=1024)
 def _centres(side: int, size: int, step: int) -> Array:
     corners = step * np.arange(len(_corners(side, size, step)))
     return ((corners + 1.5 * size + 0.5) / side).astype(np.float32)
