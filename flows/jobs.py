@@ -163,5 +163,6 @@ def _execute(
 ) -> dict[str, Any]:
     given = {name: value for name, value in keywords.items() if value is not None}
     delays = [retry_delay * 2**attempt for attempt in range(retries)]
-    with Cluster(scheduler=scheduler, workers=workers) as cluster:
+    # An unset variable in prefect.yaml arrives as an empty string.
+    with Cluster(scheduler=scheduler or None, workers=workers) as cluster:
         return execute(job, cluster, Observer(), given, delays)

@@ -8,6 +8,7 @@ from vladdask.errors import InputError
 from vladdask.locations import resolve
 from vladdask.pipeline.cluster import Cluster
 from vladdask.pipeline.observer import Observer
+from vladdask.pipeline.preflight import preflight
 
 from .server import prefect_server
 
@@ -31,6 +32,7 @@ def serve(
     """
     # Mistakes are reported now, and not by the first run tonight.
     Cluster(scheduler=scheduler, workers=workers)
+    preflight("run", {"source": resolve(source), "out": out, "settings": settings})
     parameters = {
         "source": resolve(source),
         "out": resolve(out),
