@@ -22,15 +22,16 @@ from vladdask.images.reading import read_location
 from vladdask.locations import is_url, resolve
 from vladdask.store.files import open_files
 
-One: TypeAlias = str | os.PathLike[str] | Image.Image | Array
-Images: TypeAlias = One | Iterable[One]
-
 NO_FEATURES = "no features: the picture is flat, or smaller than one patch"
 
 
 class Query(NamedTuple):
     name: str
     image: str | Image.Image | Array
+
+
+One: TypeAlias = str | os.PathLike[str] | Image.Image | Array
+Images: TypeAlias = One | Iterable[One | Query]
 
 
 class Coded(NamedTuple):

@@ -1,7 +1,6 @@
 """`predict` and `search`."""
 
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
@@ -10,6 +9,7 @@ from vladdask import units
 from vladdask.cli.flags import HERE, Json, StoreArgument, Where
 from vladdask.cli.output import complain, plain, show, show_json
 from vladdask.errors import InputError
+from vladdask.locations import resolve
 
 Images = Annotated[str, Parameter(help="Image files, folders or URLs.", required=True)]
 Record = dict[str, Any]
@@ -78,10 +78,8 @@ def predict(
     if json:
         show_json(summary)
     else:
-        counts = summary["images"]
-        show(
-            f"Wrote {out}: {units.count(counts['total'], 'image')}, {counts['skipped']:,} skipped."
-        )
+        images_read = units.count(summary["images"], "image")
+        show(f"Wrote {out}: {images_read}, {summary['failed']:,} unreadable.")
     return 0
 
 
@@ -90,7 +88,7 @@ def search(
     /,
     *images: Images,
     top: int = 10,
-    html: Path | None = None,
+    html: str | None = None,
     json: Json = False,
 ) -> int:
     """Find the most similar indexed images.
@@ -108,7 +106,9 @@ def search(
     records = model.search(images, top)
     if html:
         from vladdask.report.contact_sheet import contact_sheet
+        from vladdask.tables import staged
 
-        html.write_text(contact_sheet(model, records), encoding="utf-8")
+        with staged(resolve(html)) as path:
+            path.write_text(contact_sheet(model, records), encoding="utf-8")
         complain(f"Wrote {html}.")
     return _answer(records, show_json if json else show_matches)

@@ -1,12 +1,11 @@
 """The commands that look at a store, take from it and maintain it."""
 
-from pathlib import Path
-
 from vladdask import units
 from vladdask.cli.flags import Json, StoreArgument
 from vladdask.cli.output import complain, show, show_json, show_table
 from vladdask.cli.summary import changes, show_release
 from vladdask.errors import InputError
+from vladdask.locations import resolve
 from vladdask.store import Store, maintenance
 from vladdask.store.pointer import current_name
 
@@ -44,7 +43,7 @@ def status(store: StoreArgument, /, *, json: Json = False) -> None:
     show_table(("Release", "State", "Published", "Changes", "Images", "Accuracy"), rows, words=4)
 
 
-def report(store: StoreArgument, /, *, out: Path = Path("report.html"), json: Json = False) -> None:
+def report(store: StoreArgument, /, *, out: str = "report.html", json: Json = False) -> None:
     """Write the current release's report: one HTML page that needs no network.
 
     Parameters
@@ -52,13 +51,16 @@ def report(store: StoreArgument, /, *, out: Path = Path("report.html"), json: Js
     out
         The file to write.
     """
+    from vladdask.tables import staged
+
     opened = Store.open(store)
     name = opened.read(current_name(opened)).attrs["report"]
     if name is None:
         raise InputError(f"{store} is a model-only bundle, which holds no report.")
-    out.write_bytes(opened.read(name)["html"].tobytes())
+    with staged(resolve(out)) as path:
+        path.write_bytes(opened.read(name)["html"].tobytes())
     if json:
-        show_json({"out": str(out)})
+        show_json({"out": out})
     else:
         show(f"Wrote {out}. Open it in a browser.")
 
@@ -91,7 +93,8 @@ def export(
     if json:
         show_json(written)
     else:
-        show(f"Wrote {out or bundle}.")
+        beside = written.get("table") if written.get("table") != written["out"] else None
+        show(f"Wrote {out or bundle}" + (f", and its rows' names to {beside}." if beside else "."))
 
 
 def verify(store: StoreArgument, /, *, json: Json = False) -> int:

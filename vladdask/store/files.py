@@ -6,13 +6,16 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vladdask.errors import TransientError, VladdaskError
 from vladdask.locations import bucket, is_url, reaching
 
 if TYPE_CHECKING:
     from obstore import PutMode
+
+
+_TAGS = ("e_tag", "version")
 
 
 class FileInfo(NamedTuple):
@@ -115,8 +118,8 @@ class Bucket:
         """A key's bytes, and the condition under which a put replaces just those."""
         with reaching(self.url), suppress(FileNotFoundError):
             result = bucket(self.url).get(key)
-            meta = result.meta
-            return bytes(result.bytes()), {"e_tag": meta["e_tag"], "version": meta["version"]}
+            tags: Any = {tag: value for tag, value in result.meta.items() if tag in _TAGS and value}
+            return bytes(result.bytes()), tags
         return None, "create"
 
     def read(self, key: str) -> bytes | None:
