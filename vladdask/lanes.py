@@ -3,8 +3,6 @@
 Each operation is portable LLVM code, which LLVM spreads over the registers that the CPU has.
 `load` and `store` take a flat offset into a contiguous array and check no bounds. The operators
 +, -, *, & and | work lane by lane, and a scalar on the right stands for that value in each lane.
-
-Numba does not notice edits to this file: delete the `*.nbi` files of the kernels that use it.
 """
 
 import operator
@@ -99,7 +97,7 @@ def reinterpret(_: Any, lanes: Any, dtype: Any) -> Any:
 
 @_operation
 def convert(_: Any, lanes: Any, dtype: Any) -> Any:
-    """Integers as float32, or float32 as integers, saturated and rounded towards zero."""
+    """Integers as float32, or float32 as integers, rounded towards zero. Narrow ones saturate."""
     result = Lanes(dtype.instance_type, lanes.count)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
@@ -107,6 +105,8 @@ def convert(_: Any, lanes: Any, dtype: Any) -> Any:
         if result.dtype == types.float32:
             return (builder.sitofp if lanes.dtype.signed else builder.uitofp)(values[0], target)
         whole = builder.fptosi(values[0], ir.VectorType(ir.IntType(32), lanes.count))
+        if whole.type == target:
+            return whole
         for name, bound in (("max", result.dtype.minval), ("min", result.dtype.maxval)):
             whole = _combine(builder, name, types.int32, whole, whole.type([bound] * lanes.count))
         return builder.trunc(whole, target)

@@ -16,26 +16,16 @@ class Pyramid:
         tops = sorted({Fraction(i, rows) for rows, _ in grids for i in range(rows)})
         lefts = sorted({Fraction(i, columns) for _, columns in grids for i in range(columns)})
         self._tops, self._lefts = np.array(tops[1:], float), np.array(lefts[1:], float)
-        self.n_cells = len(tops) * len(lefts)
-        self.n_regions = 0
-        owners = []
+        levels = []
         for rows, columns in grids:
-            within = [int(y * rows) * columns + int(x * columns) for y in tops for x in lefts]
-            owners.append(np.add(within, self.n_regions))
-            self.n_regions += rows * columns
-        self._owners = np.array(owners)
+            owners = [int(y * rows) * columns + int(x * columns) for y in tops for x in lefts]
+            levels.append(np.arange(rows * columns)[:, None] == owners)
+        self.members = np.concatenate(levels)
+        """(regions, cells): whether the region holds the cell."""
 
     def cells(self, positions: Array) -> Array:
         """The cell of each (x, y). A centre on a border belongs below it, or to its right."""
         return _locate(np.array(positions.T, np.float32, order="C"), self._lefts, self._tops)
-
-    def regions(self, sums: Array) -> Array:
-        """The sums of the regions, from those of the cells."""
-        regions = np.zeros((self.n_regions, *sums.shape[1:]), sums.dtype)
-        for owners in self._owners:
-            for cell, region in zip(sums, owners, strict=True):
-                regions[region] += cell
-        return regions
 
 
 @kernel

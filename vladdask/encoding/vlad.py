@@ -9,6 +9,7 @@ import numpy as np
 from vladdask.arrays import Array
 from vladdask.config.encoding import EncodingSettings
 from vladdask.encoding.fixed_point import CHUNK, padded
+from vladdask.encoding.normalisation import normalise
 from vladdask.encoding.pyramid import Pyramid
 from vladdask.encoding.vocabulary import Vocabulary
 from vladdask.errors import InputError
@@ -33,22 +34,16 @@ class Encoder:
 
     def encode(self, features: Features) -> Array:
         """A unit float32 vector, (regions x words x projected width,); zero without descriptors."""
-        sums = self._pyramid.regions(self._cell_sums(features))
-        sums = sums[:, :, : self.vocabulary.projection.width]
-        regions = _signed_power(sums, self.settings.power)
-        squares = np.einsum("ijk,ijk->ij", regions, regions)
-        gains = _inverse_root(squares) if self.settings.word_norm else np.ones_like(squares)
-        gains *= _inverse_root((squares * gains**2).sum(axis=1, keepdims=True))
-        gains *= _inverse_root((squares * gains**2).sum())
-        regions *= gains[:, :, None]
-        return regions.ravel()
+        sums, width = self._cell_sums(features), self.vocabulary.projection.width
+        settings = self.settings
+        return normalise(sums, self._pyramid.members, width, settings.power, settings.word_norm)
 
     def _cell_sums(self, features: Features) -> Array:
         projection, codebook = self.vocabulary.projection, self.vocabulary.codebook
         descriptors, positions = features
         if len(descriptors) != len(positions):
             raise InputError(f"{len(descriptors)} descriptors have {len(positions)} positions.")
-        shape = (self._pyramid.n_cells, self.settings.n_words, padded(projection.width))
+        shape = (self._pyramid.members.shape[1], self.settings.n_words, padded(projection.width))
         sums, cells = np.zeros(shape, np.float32), self._pyramid.cells(positions)
         for start in range(0, len(cells), CHUNK):
             rows = slice(start, start + CHUNK)
@@ -57,19 +52,3 @@ class Encoder:
             weights = codebook.weights(neighbors, distances, self.settings.llc_regulariser)
             codebook.accumulate(points, neighbors, weights, cells[rows], sums)
         return sums
-
-
-def _signed_power(values: Array, power: float) -> Array:
-    sizes: Array = np.abs(values)
-    if power == 0.5:
-        np.sqrt(sizes, out=sizes)
-    else:
-        # NumPy vectorises these two on more CPUs than it does `power`.
-        with np.errstate(divide="ignore"):
-            np.exp(power * np.log(sizes), out=sizes)
-    np.copysign(sizes, values, out=sizes)
-    return sizes
-
-
-def _inverse_root(squares: Array) -> Array:
-    return 1 / np.sqrt(np.where(squares > 0, squares, np.inf))
