@@ -175,6 +175,7 @@ def test_floating_point_files(dtype, white):
     [
         wide(LUMA, 2) + 32768,
         LUMA.astype(np.int16) * 8 - 1024,
+        (LUMA.astype(int) - 128).astype(np.int8),
         LUMA.astype(np.uint32) * 2**24,
         LUMA.astype(np.float32) * 1e-9,
         LUMA.astype(np.float32) * 1e20 - 3e21,
@@ -196,7 +197,34 @@ def test_hot_and_missing_pixels_do_not_set_the_scale():
 
 
 def test_white_is_zero():
-    assert difference(shown(tiff(wide(255 - LUMA), t262=[0]), GREY), LUMA) < 1
+    for order in "<>":
+        assert difference(shown(tiff(wide(255 - LUMA), order, t262=[0]), GREY), LUMA) < 1
+
+
+def test_scientific_tiff_layouts():
+    inks = wide(np.array(Image.fromarray(RGB).convert("CMYK")))
+    for data in (
+        tiff(inks, t262=[5]),
+        tiff(inks, planar=True, t262=[5]),
+        tiff(wide(np.dstack([RGB, LUMA, LUMA])), t338=[0, 0]),
+        tiff(RGB.astype(np.int16) * 16),
+    ):
+        assert difference(shown(data), RGB) < 1
+    for samples in ((LUMA / 255).astype(np.float32), LUMA.astype(np.int16) * 16):
+        assert difference(shown(tiff(samples, ">", pack=zlib.compress, t259=[8]), GREY), LUMA) < 1
+    planar = tiff(np.dstack([LUMA, ALPHA]), planar=True, t338=[2])
+    assert difference(shown(planar, GREY), on_white(LUMA, ALPHA)) < 1
+
+
+def test_an_opened_deep_file_keeps_its_low_bits():
+    image = Image.open(io.BytesIO(png16(wide(RGB, 16))))
+    assert difference(shown(image), RGB) < 1
+    image.load()
+
+
+def test_a_png_with_megabytes_of_text():
+    history = (b"zTXt", b"history\0\0" + zlib.compress(b"a" * 3_000_000))
+    assert np.array_equal(shown(png(96, 64, 8, 2, map(bytes, RGB), history)), RGB)
 
 
 def test_transparency_is_composited_on_white():

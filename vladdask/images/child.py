@@ -9,7 +9,7 @@ import threading
 import time
 import warnings
 
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from vladdask.errors import UnreadableImageError
 from vladdask.images.frame import Frame
@@ -19,6 +19,8 @@ from vladdask.images.picture import render
 def serve(parent: int, idle_seconds: float) -> None:
     # Each request brings its own limit on pixels.
     Image.MAX_IMAGE_PIXELS = None
+    # Photoshop leaves megabytes of history in a PNG's text.
+    PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
     warnings.simplefilter("ignore")
     threading.Thread(target=_follow, args=(parent,), daemon=True).start()
     channel = socket.socket(fileno=0)

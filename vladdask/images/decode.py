@@ -1,7 +1,7 @@
 """The one way in which an image, in any form, becomes the array that an extractor reads."""
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFile
 
 from vladdask.arrays import Array
 from vladdask.config.operation import Limits
@@ -18,8 +18,19 @@ def decode(image: bytes | Image.Image | Array, frame: Frame, limits: Limits) -> 
     """
     if isinstance(image, np.ndarray):
         image = from_samples(image)
+    elif isinstance(image, ImageFile.ImageFile) and (data := _unread_file(image, limits)):
+        image = data
     elif not isinstance(image, bytes | Image.Image):
         raise UnreadableImageError(
             f"a {type(image).__name__} is not an image: give a path, a PIL image or a NumPy array"
         )
     return np.array(render(image, frame, limits.max_pixels))
+
+
+def _unread_file(image: ImageFile.ImageFile, limits: Limits) -> bytes | None:
+    """The file of an image that is only opened, if loading it would lose the low bits."""
+    deep = image.format in ("PNG", "TIFF") and any(";16" in str(tile.args) for tile in image.tile)
+    if not deep or not image.fp or image.fp.closed or image.tell():
+        return None
+    image.fp.seek(0)
+    return image.fp.read(limits.max_file_bytes)

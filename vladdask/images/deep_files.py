@@ -1,7 +1,7 @@
 """Files with over eight bits to a sample.
 
-Pillow keeps only the high byte of a colour sample, which turns 12-bit data black, and opens no
-floating-point colour TIFF. OpenCV reads those.
+Pillow keeps only the high byte of a colour sample, which turns 12-bit data black, and misreads
+or refuses many signed and floating-point TIFF files. OpenCV reads those.
 """
 
 import io
@@ -9,16 +9,16 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from PIL import Image, TiffImagePlugin, TiffTags
+from PIL import Image, ImageOps, TiffImagePlugin, TiffTags
 from PIL.ExifTags import Base as Tag
 
 from vladdask.arrays import Array
 from vladdask.errors import UnreadableImageError
 from vladdask.images.depth import from_samples
 
-WHITE_IS_ZERO = 0
-ASSOCIATED_ALPHA = (1,)
-UNSPECIFIED_SAMPLE = (0,)
+WHITE_IS_ZERO, BLACK_IS_ZERO, RGB, CMYK = 0, 1, 2, 5
+COLOUR_CHANNELS = {WHITE_IS_ZERO: 1, BLACK_IS_ZERO: 1, RGB: 3, CMYK: 4}
+UNSPECIFIED_SAMPLE, ASSOCIATED_ALPHA, PLAIN_ALPHA = 0, 1, 2
 PLANAR = 2
 HORIZONTAL_DIFFERENCES = 2
 
@@ -26,29 +26,38 @@ HORIZONTAL_DIFFERENCES = 2
 def narrow_grey(image: Image.Image) -> Image.Image:
     """An image of Pillow's modes I, I;16 or F, in eight bits."""
     samples = np.asarray(image)
-    tags = getattr(image, "tag_v2", {})
-    if image.mode == "I" and tags and tags.get(Tag.SampleFormat, (1,)) == (1,):
-        samples = samples.view(np.uint32)
     grey = from_samples(samples)
-    if tags.get(Tag.PhotometricInterpretation) == WHITE_IS_ZERO:
-        grey = grey.point(range(255, -1, -1))
     if "transparency" in image.info:
         grey.paste(255, mask=Image.fromarray(samples == image.info["transparency"]))
     return grey
 
 
-def narrow_colour(data: bytes, tags: Mapping[int, Any]) -> Image.Image:
-    """The first picture of a file, in eight bits. `tags` are its TIFF tags, if it has any."""
-    channels = tags.get(Tag.SamplesPerPixel, 1)
-    by_planes = channels == 2 or (channels > 2 and tags.get(Tag.PlanarConfiguration) == PLANAR)
-    samples = _by_planes(data, tags) if by_planes else _samples(data)
-    extra = tags.get(Tag.ExtraSamples)
-    if samples.ndim == 3 and extra == UNSPECIFIED_SAMPLE:
-        samples = samples[..., : 3 if channels > 2 else 1]
-    image = from_samples(samples, premultiplied=extra == ASSOCIATED_ALPHA)
+def narrow_file(data: bytes) -> Image.Image:
+    """The first picture of a file, in eight bits."""
+    return from_samples(_samples(data))
+
+
+def narrow_tiff(data: bytes, tags: Mapping[int, Any]) -> Image.Image:
+    """The first page of a TIFF file, in eight bits."""
+    space, channels = tags.get(Tag.PhotometricInterpretation), tags.get(Tag.SamplesPerPixel, 1)
+    if space not in COLOUR_CHANNELS:
+        return narrow_file(data)
+    colours, planar = COLOUR_CHANNELS[space], tags.get(Tag.PlanarConfiguration) == PLANAR
+    by_planes = channels > 1 and (planar or space != RGB or channels > 4)
+    samples = np.atleast_3d(_by_planes(data, tags) if by_planes else _samples(data))
+    extra = tags.get(Tag.ExtraSamples, (PLAIN_ALPHA,))[0]
+    if space == CMYK:
+        inks = from_samples(samples[..., :colours].reshape(len(samples), -1))
+        image = Image.frombytes("CMYK", samples.shape[1::-1], inks.tobytes())
+    else:
+        kept = samples[..., : colours + (extra != UNSPECIFIED_SAMPLE)]
+        image = from_samples(kept, premultiplied=extra == ASSOCIATED_ALPHA)
+    if space == WHITE_IS_ZERO:
+        image = Image.merge(image.mode, [ImageOps.invert(image.getchannel(0)), *image.split()[1:]])
     if by_planes:
         # Otherwise OpenCV has applied it.
         image.getexif()[Tag.Orientation] = tags.get(Tag.Orientation, 1)
+    image.info["icc_profile"] = tags.get(Tag.InterColorProfile)
     return image
 
 
@@ -62,7 +71,7 @@ def tiff_tags(data: bytes) -> Mapping[int, Any]:
 
 
 def _by_planes(data: bytes, tags: Mapping[int, Any]) -> Array:
-    """OpenCV misreads planar TIFF and drops the alpha of grey, so it is shown plain grey."""
+    """OpenCV is sound only on grey and interleaved RGB, so it is shown all else as grey."""
     channels = tags[Tag.SamplesPerPixel]
     if tags.get(Tag.PlanarConfiguration) == PLANAR:
         return np.dstack([_grey(data, tags, index, channels, 1) for index in range(channels)])

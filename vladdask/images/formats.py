@@ -4,7 +4,7 @@ import io
 import re
 from importlib import import_module
 
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from vladdask.errors import UnreadableImageError
 
@@ -16,12 +16,15 @@ FORMATS = {
     "GIF": ("Gif", rb"GIF8"),
     "TIFF": ("Tiff", rb"II[*+]\0|MM\0[*+]"),
     "BMP": ("Bmp", rb"BM"),
-    "PPM": ("Ppm", rb"P[1-6f]\s"),
+    "PPM": ("Ppm", rb"P[1-6]\s"),
     "JPEG2000": ("Jpeg2K", rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51"),
     "AVIF": ("Avif", rb"....ftyp(avi[fs]|m[is]f1.{4,24}avi[fs])"),
     "HEIF": (None, rb"....ftyp(he[iv][cxms]|m[is]f1)"),
 }
 CODESTREAM = b"\xff\x4f\xff\x51"
+# TIFF tags, named here so that a JPEG does not wait for Pillow's tables of them.
+WIDTH, HEIGHT, BITS_PER_SAMPLE, SAMPLES = 256, 257, 258, 277
+PHOTOMETRIC, PLANAR_CONFIGURATION, SAMPLE_FORMAT = 262, 284, 339
 
 
 def open_image(data: bytes, max_pixels: int) -> Image.Image:
@@ -29,13 +32,13 @@ def open_image(data: bytes, max_pixels: int) -> Image.Image:
     name = _identify(data)
     try:
         image = Image.open(io.BytesIO(data), formats=[name])
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         if name != "TIFF":
             raise UnreadableImageError(f"a damaged or truncated {name} file") from None
-        return _open_unusual_tiff(data, max_pixels)
+        return _open_deep_tiff(data, max_pixels)
     check_size(*image.size, max_pixels)
-    if name == "JPEG":
-        return image
+    if name == "TIFF" and not _is_plain_tiff(image, data):
+        return _open_deep_tiff(data, max_pixels)
     if image.mode in ("RGB", "RGBA") and _is_deep(image, data):
         return _open_deep(image, data)
     if name == "PNG" and image.mode == "L" and "transparency" in image.info:
@@ -75,8 +78,6 @@ def _is_deep(image: Image.Image, data: bytes) -> bool:
     match image.format:
         case "PNG":
             return data[24] > 8
-        case "TIFF":
-            return bool(max(getattr(image, "tag_v2", {}).get(258, (8,))) > 8)
         case "JPEG2000":
             return data[data.index(CODESTREAM) + 42] & 0x7F >= 8
         case "PPM":
@@ -85,19 +86,32 @@ def _is_deep(image: Image.Image, data: bytes) -> bool:
     return False
 
 
-def _open_deep(header: Image.Image, data: bytes) -> Image.Image:
-    from vladdask.images.deep_files import narrow_colour
+def _is_plain_tiff(image: Image.Image, data: bytes) -> bool:
+    """Whether Pillow reads all that this TIFF holds."""
+    tags = getattr(image, "tag_v2", {})
+    if image.mode in ("P", "PA", "LAB", "YCbCr"):
+        return True
+    if image.mode.startswith("I;16") or (image.mode == "F" and data.startswith(b"II")):
+        return bool(tags.get(PHOTOMETRIC) != 0)
+    narrow = max(tags.get(BITS_PER_SAMPLE, (1,))) <= 8 and tags.get(SAMPLE_FORMAT, (1,))[0] == 1
+    return narrow and not (image.mode == "LA" and tags.get(PLANAR_CONFIGURATION) == 2)
 
-    image = narrow_colour(data, getattr(header, "tag_v2", {}))
+
+def _open_deep(header: Image.Image, data: bytes) -> Image.Image:
+    from vladdask.images.deep_files import narrow_file
+
+    image = narrow_file(data)
     image.info = {key: header.info[key] for key in ("icc_profile", "exif") if key in header.info}
     return image
 
 
-def _open_unusual_tiff(data: bytes, max_pixels: int) -> Image.Image:
-    from vladdask.images.deep_files import narrow_colour, tiff_tags
+def _open_deep_tiff(data: bytes, max_pixels: int) -> Image.Image:
+    from vladdask.images.deep_files import narrow_tiff, tiff_tags
 
     tags = tiff_tags(data)
-    if 256 not in tags or 257 not in tags:
+    if WIDTH not in tags or HEIGHT not in tags:
         raise UnreadableImageError("a damaged or truncated TIFF file")
-    check_size(tags[256], tags[257], max_pixels)
-    return narrow_colour(data, tags)
+    check_size(tags[WIDTH], tags[HEIGHT], max_pixels)
+    # Bands past the fourth take memory like further pixels.
+    check_size(tags[WIDTH] * -(-tags.get(SAMPLES, 1) // 4), tags[HEIGHT], max_pixels)
+    return narrow_tiff(data, tags)

@@ -7,12 +7,12 @@ import re
 IMAGE_SUFFIXES = frozenset((
     "jpg", "jpeg", "jpe", "jfif", "jif", "pjpeg", "pjp", "mpo", "png", "apng", "webp", "avif",
     "heic", "heif", "hif", "gif", "tif", "tiff", "bmp", "jp2", "j2k", "j2c", "jpc", "jpf", "jpx",
-    "pbm", "pgm", "ppm", "pnm", "pfm",
+    "pbm", "pgm", "ppm", "pnm",
 ))
 # Their owners may expect these to be read, so a run says that they are not.
 UNSUPPORTED_SUFFIXES = frozenset((
     "arw", "cr2", "cr3", "dcm", "dng", "eps", "exr", "fits", "hdr", "ico", "jxl", "nef", "orf",
-    "pcx", "psd", "raf", "rw2", "svg", "tga",
+    "pcx", "pfm", "psd", "raf", "rw2", "svg", "tga",
 ))
 # fmt: on
 STORE_MARKERS = frozenset(("zarr.json", ".zgroup", ".zarray"))

@@ -39,7 +39,7 @@ class _Folders:
         self.folders = [""]
         self.links: deque[str] = deque()
         # A link to a folder above the source is a loop, which would bring in its neighbours too.
-        barred = [*Path(os.path.realpath(source)).parents, *filter(os.path.isdir, exclude)]
+        barred = [*map(str, Path(source).resolve().parents), *filter(os.path.isdir, exclude)]
         self.seen = {_identity(os.stat(folder)) for folder in barred}
 
     def walk(self) -> Found:
