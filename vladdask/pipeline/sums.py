@@ -1,17 +1,20 @@
 """Products of a collection's vectors X with thin matrices, across workers."""
 
+import os
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from vladdask.arrays import Array
+from vladdask.learning.products import add_weighted_sums, project
 from vladdask.pipeline.collection import Collection, Part, read_codes
 from vladdask.pipeline.job import Job
 from vladdask.store import Store, layout
 
 BATCH_BYTES = 2**25
-# Each task leaves a whole matrix of sums for the driver to add, so it should cover many rows.
-ROWS_PER_SUM = 1024
+# A task reads or writes a whole (k, width) matrix, so it should cover many rows.
+ROWS_PER_TASK = 1024
+MOST_SCORED = 16_384
 
 
 def members(parts: Sequence[Part]) -> Array:
@@ -51,8 +54,6 @@ def batches(
 
 
 def _sum(parts: list[Part], store: Store, coefficients: str, width: int) -> str:
-    from vladdask.learning.products import add_weighted_sums
-
     name = layout.name("scratch", "sums", coefficients, parts)
     if not store.has(name):
         factors = store.read(coefficients)["coefficients"]
@@ -74,9 +75,33 @@ def weighted_sums(job: Job, collection: Collection, coefficients: Array) -> Arra
         return sums
     factors = coefficients[used].astype(np.float32)
     stored = job.store.write(layout.name("scratch", factors), {"coefficients": factors})
-    tasks = min(job.workers, -(-len(used) // ROWS_PER_SUM))
+    tasks = min(job.workers, -(-len(used) // ROWS_PER_TASK))
     runs = split_parts(collection.subset(used).parts(), max(1, tasks))
     for name in job.map("weights", _sum, runs, job.store, stored, collection.width):
         sums += job.store.read(name)["sums"]
         job.store.delete(name)
     return sums
+
+
+def _project(parts: list[Part], store: Store, model: str, width: int) -> str:
+    weights, intercepts = store.read(model).arrays(("weights", "intercepts")).values()
+    scores = np.vstack([project(codes, weights) for _, codes in batches(store, parts, width)])
+    arrays = {"rows": members(parts), "scores": scores + intercepts}
+    return store.write(layout.name("scratch", "scores", model, parts), arrays)
+
+
+def linear_scores(
+    job: Job, collection: Collection, rows: Array, weights: Array, intercepts: Array
+) -> list[str]:
+    """Scratch objects, each with some `rows` and their `scores`, X @ weights.T + intercepts."""
+    if not len(rows):
+        return []
+    name = f"scratch/{os.urandom(16).hex()}"
+    model = job.store.write(name, {"weights": weights, "intercepts": intercepts})
+    parts = [p._replace(members=rows[p.members]) for p in collection.subset(rows).parts()]
+    tasks = max(-(-len(rows) // MOST_SCORED), min(job.workers, -(-len(rows) // ROWS_PER_TASK)))
+    names = job.map(
+        "scores", _project, split_parts(parts, tasks), job.store, model, weights.shape[1]
+    )
+    job.store.delete(model)
+    return names

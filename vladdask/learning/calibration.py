@@ -1,0 +1,72 @@
+"""Probabilities from one-against-rest scores s, of k classes:
+
+    p = (1 - noise) softmax(sharpness s) + noise / k.
+
+The two numbers are fitted to scores of images that the model was not trained on. They never change
+which class comes first. `noise` is the share of labels that the scores say nothing about, so a few
+wrong labels do not flatten all other probabilities.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from vladdask.arrays import Array
+
+SHARPNESS_RANGE = (0.05, 500.0)
+# Past this the likelihood cannot tell noise from bluntness.
+MOST_NOISE = 0.5
+
+
+def softmax(scores: Array, sharpness: float) -> Array:
+    chances: Array = np.exp((scores - scores.max(axis=1, keepdims=True)) * sharpness)
+    chances /= chances.sum(axis=1, keepdims=True)
+    return chances
+
+
+class Calibration(NamedTuple):
+    sharpness: float
+    noise: float
+
+    def probabilities(self, scores: Array) -> Array:
+        return (1 - self.noise) * softmax(scores, self.sharpness) + self.noise / scores.shape[1]
+
+    @classmethod
+    def fit(cls, scores: Array, labels: Array) -> Self:
+        """Maximise the likelihood of the labels, under a prior that is doubtful.
+
+        As in Platt's scaling, m right answers in a row are not taken for certainty: `noise` is at
+        least 1 / (m + 2), and one imagined mistake of the usual margin keeps `sharpness` finite.
+        """
+        count, classes = scores.shape
+        if not count:
+            # A score of +1 against the rest at -1 wins two to one before the noise.
+            return cls(float(np.log(2 * (classes - 1)) / 2), MOST_NOISE)
+        gaps = scores - scores.max(axis=1, keepdims=True)
+        own = gaps[np.arange(count), labels]
+        margin = -np.median(np.partition(gaps, -2, axis=1)[:, -2])
+        noises = np.geomspace(1 / (count + 2), MOST_NOISE, 64)[:, None]
+
+        def losses(log_sharpness: float) -> Array:
+            sharpness = float(np.exp(log_sharpness))
+            # The floor keeps the exponentials from being denormal, which is slow.
+            totals = np.exp(np.maximum(gaps * sharpness, -60)).sum(axis=1)
+            chances = (1 - noises) * (np.exp(own * sharpness) / totals) + noises / classes
+            found: Array = np.logaddexp(0, sharpness * margin) - np.log(chances).sum(axis=1)
+            return found
+
+        best = _minimum(lambda value: losses(value).min(), *np.log(SHARPNESS_RANGE))
+        return cls(float(np.exp(best)), float(noises[losses(best).argmin(), 0]))
+
+
+def _minimum(function: Callable[[float], float], low: float, high: float) -> float:
+    """Golden-section search, since SciPy takes longer to import than this takes to run."""
+    best = (low + high) / 2
+    least = function(best)
+    while high - low > 0.004:
+        other = best + 0.382 * ((high if high - best > best - low else low) - best)
+        if (value := function(other)) < least:
+            best, other, least = other, best, value
+        low, high = (other, high) if other < best else (low, other)
+    return float(best)
