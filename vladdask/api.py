@@ -44,7 +44,7 @@ def _launch(job: str, options: dict[str, Any], **keywords: Any) -> dict[str, Any
         from vladdask.pipeline.preflight import preflight
 
         preflight(job, keywords)
-        return launch(job, cluster, observer, **keywords)
+        return dict(launch(job, cluster, observer, **keywords))
 
 
 def run(

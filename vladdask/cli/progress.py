@@ -61,10 +61,12 @@ class _Bars(_Rate):
         self._bar = self.display.add_task("starting", total=None, count="", pace="")
 
     def progress(self, title: str, done: int, total: int) -> None:
-        fields = {"count": f"{done:,}/{total:,}", "pace": self._pace(done, total)}
+        count, pace = f"{done:,}/{total:,}", self._pace(done, total)
         if not done:
             self.display.reset(self._bar)
-        self.display.update(self._bar, description=title, completed=done, total=total, **fields)
+        self.display.update(
+            self._bar, description=title, completed=done, total=total, count=count, pace=pace
+        )
 
     def say(self, text: str) -> None:
         self.display.console.print(plain(text), markup=False, highlight=False, emoji=False)

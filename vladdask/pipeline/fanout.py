@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from distributed import Client
 
 NO_WORKERS_SECONDS = 900
+# The scheduler's memory and each message to it stay small, however many shards there are.
+MOST_IN_FLIGHT, SUBMITTED_TOGETHER = 2048, 128
 
 
 class Killed:
@@ -52,31 +54,33 @@ def _call(item: bytes, work: bytes) -> Any:
 
 def _results(client: "Client", key: str, work: bytes, items: Sequence[Any]) -> Iterator[Any]:
     """Yield (index, result) as tasks finish. Leaving early cancels the rest."""
-    from distributed import KilledWorker
+    from distributed import Future, KilledWorker
 
-    token = os.urandom(8).hex()
-    futures = client.map(
-        _call,
-        [pickle.dumps(item) for item in items],
-        key=[(f"{key}-{token}", index) for index in range(len(items))],
-        work=work,
-    )
+    prefix, submitted = f"{key}-{os.urandom(8).hex()}", 0
+    running: dict[int, Future[Any]] = {}
     finished: queue.SimpleQueue[int] = queue.SimpleQueue()
-    for index, future in enumerate(futures):
-        future.add_done_callback(lambda _, index=index: finished.put(index))
     try:
-        for _ in futures:
+        for _ in items:
+            while submitted < len(items) and len(running) < MOST_IN_FLIGHT:
+                indices = range(submitted, min(submitted + SUBMITTED_TOGETHER, len(items)))
+                pickled = [pickle.dumps(items[index]) for index in indices]
+                keys = [(prefix, index) for index in indices]
+                futures = client.map(_call, pickled, [work] * len(indices), key=keys)
+                for index, future in zip(indices, futures, strict=True):
+                    running[index] = future
+                    future.add_done_callback(lambda _, index=index: finished.put(index))
+                submitted = indices.stop
             index = _next_finished(client, finished)
             try:
-                result = futures[index].result()
+                result = running[index].result()
             except KilledWorker:
                 result = Killed()
-            futures[index].release()
+            running.pop(index).release()
             if isinstance(result, VladdaskError):
                 raise result
             yield index, result
     finally:
-        for future in futures:
+        for future in running.values():
             with suppress(Exception):
                 future.release()
 

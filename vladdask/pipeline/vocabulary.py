@@ -21,19 +21,22 @@ def _fit_in_blocks(
     """dask-ml feeds the learner one block at a time, so the sample is never in memory as floats."""
     import dask
     import dask.array
+    from dask.delayed import delayed
     from dask_ml.wrappers import Incremental
 
     from vladdask.encoding.kmeans import BLOCK
 
     blocks = [
         dask.array.from_delayed(
-            dask.delayed(block, pure=False)(start), (min(BLOCK, rows - start), width), np.float32
+            delayed(block, pure=False)(start), (min(BLOCK, rows - start), width), np.float32
         )
         for start in range(0, rows, BLOCK)
     ]
+    # It insists on a scoring rule, which fitting never calls.
+    incremental = Incremental(learner, scoring="v_measure_score", shuffle_blocks=False)
     # The steps are sequential, so other workers could only add the cost of moving blocks.
     with dask.config.set(scheduler="synchronous"):
-        fitted = Incremental(learner, shuffle_blocks=False).fit(dask.array.concatenate(blocks))
+        fitted = incremental.fit(dask.array.concatenate(blocks))
     result: WordLearner = fitted.estimator_
     return result
 

@@ -20,8 +20,9 @@ def _exit_with_driver() -> None:
 
 
 async def _serve(address: str) -> None:
-    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    async with Worker(address, nthreads=1, memory_limit=0, **loopback) as worker:
+    async with Worker(
+        address, nthreads=1, memory_limit=0, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as worker:
         await worker.finished()
 
 

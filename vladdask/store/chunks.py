@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import zarr
+from zarr.buffer import default_buffer_prototype
 from zarr.buffer.cpu import Buffer
 from zarr.codecs import ZstdCodec
 from zarr.storage import MemoryStore
@@ -57,7 +58,7 @@ class ArrayWriter:
     def finish(self) -> None:
         self._write(np.concatenate(self._pending))
         metadata = self._array.metadata.update_shape((self._written, *self._array.shape[1:]))
-        prototype = zarr.buffer.default_buffer_prototype()
+        prototype = default_buffer_prototype()
         self._put(RECORD, memoryview(metadata.to_buffer_dict(prototype)[RECORD].to_bytes()))
 
     def _write(self, rows: Array) -> None:

@@ -1,8 +1,8 @@
 """A release's encodings as a Dask array."""
 
-import dask
 import dask.array
 import numpy as np
+from dask.delayed import delayed
 
 from vladdask.arrays import Array
 from vladdask.encoding.codes import unit_rows
@@ -26,7 +26,7 @@ def lazy_encodings(store: Store, release: Release) -> tuple[list[str], dask.arra
     *groups, featureless = np.split(order, edges)
     chunks = [
         dask.array.from_delayed(
-            dask.delayed(_read)(store.location, shard, collection.row_of[images.rows[files]]),
+            delayed(_read)(store.location, shard, collection.row_of[images.rows[files]]),
             (len(files), collection.width),
             np.float32,
         )

@@ -87,6 +87,7 @@ class Release:
     @classmethod
     def load(cls, store: Store, name: str) -> Self:
         stored = store.read(name)
+        collection = {key: stored[f"collection_{key}"] for key in _COLLECTION_ARRAYS}
         return cls(
             **{key: stored.attrs[key] for key in _PLAIN},
             settings=Settings.model_validate(stored.attrs["settings"]),
@@ -95,10 +96,7 @@ class Release:
             ),
             skipped=[Skipped(*entry) for entry in _unpack(stored["skipped"])],
             unreadable=_unpack(stored["unreadable"]),
-            collection=Collection(
-                **{key: stored[f"collection_{key}"] for key in _COLLECTION_ARRAYS},
-                **stored.attrs["collection"],
-            ),
+            collection=Collection(**stored.attrs["collection"] | collection),
         )
 
 
