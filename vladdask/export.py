@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -61,25 +61,32 @@ def export(store: Location, out: Location) -> dict[str, Any]:
             f"{store} is a model-only bundle. Export from the store that it came from."
         )
     # A file with no features has row -1, so each array by row ends in an entry for it.
-    vectors = np.pad(model.store.read(release.index)["vectors"], ((0, 1), (0, 0)))
+    codes = np.pad(model.store.read(release.index)["codes"], ((0, 1), (0, 0)))
     if kind == ".parquet":
-        schema = schema.append(pa.field("embedding", pa.list_(pa.float32(), vectors.shape[1])))
+        schema = schema.append(pa.field("embedding", pa.list_(pa.float32(), codes.shape[1])))
     with tables.open_table(table, schema) as append:
         for rows, columns in _blocks(release, _predictions(model)):
             if kind == ".parquet":
-                flat = vectors[rows].ravel()
-                columns["embedding"] = pa.FixedSizeListArray.from_arrays(flat, vectors.shape[1])
+                flat = unit_rows(codes[rows]).ravel()
+                columns["embedding"] = pa.FixedSizeListArray.from_arrays(flat, codes.shape[1])
             append(columns)
         if kind == ".npy":
             with tables.staged(out) as path, path.open("wb") as file:
-                np.save(file, vectors[release.images.rows])
+                _save_embeddings(file, codes, release.images.rows)
     return {
         "out": out,
         "table": table,
         "release": release.number,
         "images": len(release.images),
-        "dimensions": vectors.shape[1],
+        "dimensions": codes.shape[1],
     }
+
+
+def _save_embeddings(file: BinaryIO, codes: Array, rows: Array) -> None:
+    header = {"descr": "<f4", "fortran_order": False, "shape": (len(rows), codes.shape[1])}
+    np.lib.format.write_array_header_1_0(file, header)
+    for start in range(0, len(rows), BLOCK_ROWS):
+        file.write(unit_rows(codes[rows[start : start + BLOCK_ROWS]]).astype("<f4").tobytes())
 
 
 def _predictions(model: Model) -> dict[str, Array]:

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from vladdask.arrays import Array
 from vladdask.config import Limits
 from vladdask.errors import DamagedError
 from vladdask.locations import join
@@ -31,7 +32,7 @@ def write_report(job: Job, release: Release) -> str:
     thumbnails = {content: jpeg for content, jpeg in _earlier(job).items() if content in wanted}
     thumbnails |= _make(job, [item for item in wanted.items() if item[0] not in thumbnails])
     page = report.html(thumbnails).encode(errors="backslashreplace")
-    arrays = {
+    arrays: dict[str, Array] = {
         "html": np.frombuffer(page, np.uint8),
         "thumbnails": np.frombuffer(b"".join(thumbnails.values()), np.uint8),
         "thumbnail_lengths": np.array([len(jpeg) for jpeg in thumbnails.values()], np.int32),

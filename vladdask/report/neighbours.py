@@ -3,11 +3,12 @@
 import numpy as np
 
 from vladdask.arrays import Array
+from vladdask.encoding.codes import unit_rows
 from vladdask.store import Stored
 
 QUERIES = 6
 NEIGHBOURS = 6
-BLOCK_ROWS = 1 << 16
+BLOCK_ROWS = 1 << 14
 
 
 def choose_queries(labels: Array) -> list[int]:
@@ -23,10 +24,10 @@ def find_neighbours(
     index: Stored, size: int, rows: list[int]
 ) -> dict[int, list[tuple[int, float]]]:
     """Each row's nearest other rows, with their scores. The index is read a block at a time."""
-    queries = np.concatenate([index.rows("vectors", row, row + 1) for row in rows])
+    queries = unit_rows(np.concatenate([index.rows("codes", row, row + 1) for row in rows]))
     scores = np.concatenate(
         [
-            index.rows("vectors", start, min(size, start + BLOCK_ROWS)) @ queries.T
+            unit_rows(index.rows("codes", start, min(size, start + BLOCK_ROWS))) @ queries.T
             for start in range(0, size, BLOCK_ROWS)
         ]
     )

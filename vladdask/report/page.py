@@ -47,9 +47,11 @@ class Report:
         self.identical = copies.identical(images)
         pairs, scores = index["near_duplicates"], index["duplicate_scores"]
         self.near = copies.near(images, self.file_of_row, pairs, scores)
+        # The index keeps only so many pairs.
+        self.near_count: int = index.attrs["near_duplicates"]
         self.neighbours = find_neighbours(index, len(collection), choose_queries(collection.labels))
         self.featureless: list[int] = np.flatnonzero(images.rows < 0).tolist()
-        new = ~np.isin(images.contents, previous.images.contents) if previous else []
+        new = ~np.isin(images.contents, (previous or release).images.contents)
         self.added: list[int] = np.flatnonzero(new)[: SHOWN["added"]].tolist()
 
     def wanted(self) -> list[int]:
@@ -82,7 +84,7 @@ class Report:
             "confusions": [[pair.label, pair.predicted, pair.count] for pair in self.confusions],
             "suspects": self.suspect_count,
             "identical": len(self.identical),
-            "near": len(self.near),
+            "near": self.near_count,
         }
 
     def skip_reasons(self) -> list[tuple[str, int]]:
