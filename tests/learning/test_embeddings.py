@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
 from sklearn.utils.estimator_checks import check_estimator
 
-from tests.learning.clusters import clusters
+from tests.learning.class_vectors import clusters
 from vladdask.learning.embeddings import Raw
 from vladdask.learning.hashes import Hash
 from vladdask.learning.methods import METHODS

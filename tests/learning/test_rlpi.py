@@ -6,7 +6,7 @@ from scipy import linalg
 from scipy.sparse.csgraph import connected_components
 from sklearn.preprocessing import normalize
 
-from tests.learning.clusters import clusters
+from tests.learning.class_vectors import clusters
 from vladdask.learning.embeddings import LGE, PCA
 from vladdask.learning.hashes import ITQ, LSH, SKLSH, PCARandomRotation
 from vladdask.learning.rlpi import RLPI

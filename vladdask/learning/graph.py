@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import eigsh
 
 from vladdask.arrays import Array
+from vladdask.learning.nearest import Table
 from vladdask.learning.ranking import Ranking
 from vladdask.learning.spectrum import orthonormal
 
@@ -30,11 +31,25 @@ def neighbour_graph(products: Products, lengths: Array, n_neighbors: int) -> spa
         scaled = products(rows) * inverse
         np.fill_diagonal(scaled[:, start:], -np.inf)
         scores, nearest = Ranking(len(scaled), count).add(scaled).best()
-        weights.append(np.clip(scores * inverse[rows, None], LEAST_WEIGHT, 1).ravel())
-        columns.append(nearest.ravel())
-    starts = np.arange(n + 1) * count
-    graph = sparse.csr_array((np.concatenate(weights), np.concatenate(columns), starts), (n, n))
-    return graph.maximum(graph.T).astype(np.float64)
+        weights.append(scores * inverse[rows, None])
+        columns.append(nearest)
+    return _join(np.concatenate(weights), np.concatenate(columns))
+
+
+def code_graph(codes: Array, n_neighbors: int) -> sparse.csr_array:
+    """The same graph, between the vectors of int8 codes."""
+    scores, columns = Table(codes).nearest(codes, n_neighbors + 1)
+    # Where rows are equal, an image need not come first among its own neighbours.
+    own = columns == np.arange(len(codes))[:, None]
+    others = np.argsort(own, axis=1, kind="stable")[:, :-1]
+    return _join(np.take_along_axis(scores, others, 1), np.take_along_axis(columns, others, 1))
+
+
+def _join(cosines: Array, columns: Array) -> sparse.csr_array:
+    n, count = columns.shape
+    weights = np.clip(cosines.ravel(), LEAST_WEIGHT, 1).astype(np.float64)
+    graph = sparse.csr_array((weights, columns.ravel(), np.arange(n + 1) * count), (n, n))
+    return graph.maximum(graph.T)
 
 
 def graph_targets(graph: sparse.csr_array, count: int, seed: int) -> Array:

@@ -12,7 +12,7 @@ Times = Callable[[Array], Array]
 
 # Eigenvalues and squared lengths under this share of the largest are float32's rounding error.
 NEGLIGIBLE = 1e-6
-MOST_STEPS = 60
+MOST_STEPS = 40
 
 
 def leading(times: Times, start: Array, passes: int) -> tuple[Array, Array]:
@@ -48,28 +48,30 @@ def solve_shifted(
 ) -> tuple[Array, Array]:
     """C with (K + alpha I) C = targets, and K C, by conjugate gradients on each column.
 
-    K is about `factor factor' + rest I`, which preconditions it. A column stops on its own when
-    its residual is `tolerance` of its target, so it does not depend on the columns beside it.
+    K is about `factor factor' + rest I`, which preconditions it. The iteration stops when the
+    residual is `tolerance` of the targets.
     """
     shift = (alpha + rest) * np.eye(factor.shape[1], dtype=factor.dtype)
     core = np.linalg.inv(factor.T @ factor + shift)
-    goal = tolerance**2 * _dots(targets, targets)
+    goal = tolerance**2 * _dots(targets, targets).sum()
     solution, residual, direction = np.zeros_like(targets), targets.copy(), np.zeros_like(targets)
-    energy = np.ones_like(goal)
+    energy = np.zeros(targets.shape[1], targets.dtype)
     for _ in range(MOST_STEPS):
-        live = np.flatnonzero(_dots(residual, residual) > goal)
-        if not len(live):
+        if _dots(residual, residual).sum() <= goal:
             break
-        left = residual[:, live]
-        smoothed = left - factor @ (core @ (factor.T @ left))
-        now = _dots(left, smoothed)
-        step = smoothed + direction[:, live] * (now / energy[live])
-        image = times(step) + alpha * step
-        length = now / _dots(step, image)
-        solution[:, live] += length * step
-        residual[:, live] = left - length * image
-        direction[:, live], energy[live] = step, now
+        smoothed = residual - factor @ (core @ (factor.T @ residual))
+        before, energy = energy, _dots(residual, smoothed)
+        direction = smoothed + direction * _ratio(energy, before)
+        image = times(direction) + alpha * direction
+        length = _ratio(energy, _dots(direction, image))
+        solution += length * direction
+        residual -= length * image
     return solution, targets - residual - alpha * solution
+
+
+def _ratio(above: Array, below: Array) -> Array:
+    ratio: Array = np.divide(above, below, out=np.zeros_like(above), where=below > 0)
+    return ratio
 
 
 def _dots(left: Array, right: Array) -> Array:

@@ -1,0 +1,136 @@
+"""Fitting the index's dimensions on a Gram matrix, and weighing their kinds against each other."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vladdask.arrays import Array
+from vladdask.encoding.codes import quantise
+from vladdask.learning.graph import code_graph, contrasts, graph_targets
+from vladdask.learning.index import Embedder
+from vladdask.learning.products import project
+from vladdask.learning.spectrum import leading, solve_shifted
+
+MOST_PRINCIPAL = 96
+MOST_CLASS = 128
+PASSES = 3
+# A regression stops with this share of its residual left. Going on does not change a ranking.
+TOLERANCE = 0.05
+# Graph dimensions are left out where fewer images than this share have no label.
+UNLABELLED = 0.1
+GRAPH_WEIGHT = 0.75
+
+
+def centre(columns: Array) -> Array:
+    """J V, where J X is the centred data.
+
+    The mean is that of the rows and the origin, so that even a single image keeps a direction.
+    """
+    centred: Array = columns - columns.sum(axis=0) / (len(columns) + 1)
+    return centred
+
+
+class Spectrum(NamedTuple):
+    """The leading eigenpairs of J K J, and the mean of its other non-zero eigenvalues."""
+
+    values: Array
+    vectors: Array
+    rest: Array
+
+
+def principal(gram: Array, width: int, seed: int) -> Spectrum:
+    n = len(gram)
+    shape = (n, min(n, width, MOST_PRINCIPAL + 16))
+    start = np.random.default_rng(seed).standard_normal(shape, np.float32)
+    values, vectors = leading(lambda block: centre(gram @ centre(block)), start, PASSES)
+    values, vectors = values[:MOST_PRINCIPAL], vectors[:, :MOST_PRINCIPAL]
+    trace = gram.trace() - gram.sum() * (n + 2) / (n + 1) ** 2
+    rest = max(0, trace - values.sum()) / max(1, min(n, width) - len(values))
+    return Spectrum(values, vectors, np.array([rest], np.float32))
+
+
+class Targets(NamedTuple):
+    """What to regress on: the collection's row `rows[i]` should give `table[picks[i]]`."""
+
+    rows: Array
+    picks: Array
+    table: Array
+
+
+def targets_of_classes(labels: Array, seed: int) -> Targets | None:
+    """A point for each class, as far from the others as the dimensions allow, centred."""
+    rows = np.flatnonzero(labels >= 0)
+    _, picks, sizes = np.unique(labels[rows], return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
+        return None
+    table = contrasts(np.arange(len(sizes)), np.ones(len(sizes)), MOST_CLASS, seed)
+    return Targets(rows, picks, (table - sizes @ table / len(rows)).astype(np.float32))
+
+
+def needs_graph(labels: Array, classes: Targets | None) -> bool:
+    """Among fewer images than principal dimensions, a graph's would only be those over again."""
+    return len(labels) > MOST_PRINCIPAL and (classes is None or (labels < 0).mean() > UNLABELLED)
+
+
+def table_of_graph(principal_codes: Array, n_neighbors: int, count: int, seed: int) -> Array:
+    """Neighbours are sought among the principal dimensions, where they are more often alike."""
+    table = graph_targets(code_graph(principal_codes, n_neighbors), count, seed)
+    return (table - table.mean(axis=0)).astype(np.float32)
+
+
+class Dimensions(NamedTuple):
+    """Directions as rows of any length, and the mean square of the fitted images along each."""
+
+    directions: Array
+    energies: Array
+
+
+def regress(gram: Array, spectrum: Spectrum, targets: Targets, alpha: float) -> Dimensions:
+    """Ridge regression in the dual: each direction is given by its coefficients of the rows."""
+    rows = targets.rows
+
+    def spread(block: Array) -> Array:
+        everyone = np.zeros((len(gram), block.shape[1]), np.float32)
+        everyone[rows] = block
+        return centre(everyone)
+
+    solution, outputs = solve_shifted(
+        lambda block: centre(gram @ spread(block))[rows],
+        targets.table[targets.picks],
+        alpha,
+        spectrum.vectors[rows] * np.sqrt(spectrum.values),
+        float(spectrum.rest[0]),
+        TOLERANCE,
+    )
+    return Dimensions(spread(solution).T, (outputs**2).mean(axis=0))
+
+
+def blend(
+    mean: Array, classes: Dimensions | None, graph: Dimensions | None, principal: Dimensions
+) -> Embedder:
+    """Give each kind its share of a typical image's squared length."""
+    variances = _variances(principal)
+    share = 1 - GRAPH_WEIGHT if graph else 1
+    kinds = [(principal, np.sqrt(share / np.sqrt(variances) / np.sqrt(variances).sum()))]
+    if graph:
+        kinds.insert(0, (graph, _even_gains(graph, GRAPH_WEIGHT)))
+    if classes:
+        # Few classes need little weight to stay apart, and say little about an unknown image.
+        count = len(classes.energies) + 1
+        weight = 0.8 * count / (count + 3)
+        kinds.insert(0, (classes, _even_gains(classes, weight / (1 - weight))))
+    directions = np.concatenate([quantise(kind.directions) for kind, _ in kinds])
+    gains = np.concatenate([gain for _, gain in kinds]).astype(np.float32)
+    offsets = project(directions, mean[None])[:, 0]
+    return Embedder(directions, offsets, gains, len(classes.energies) if classes else 0)
+
+
+def _variances(kind: Dimensions) -> Array:
+    """Mean squares along the directions when those have unit length."""
+    squares = np.vecdot(kind.directions, kind.directions)
+    variances: Array = np.maximum(kind.energies / np.maximum(squares, 1e-30), 1e-12)
+    return variances
+
+
+def _even_gains(kind: Dimensions, energy: float) -> Array:
+    return np.full(len(kind.energies), np.sqrt(energy / _variances(kind).sum()))

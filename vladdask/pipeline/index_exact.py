@@ -1,0 +1,97 @@
+"""Fitting the index on the Gram matrix: each direction is a weighted sum of the images."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vladdask.arrays import Array
+from vladdask.config import Settings
+from vladdask.encoding.codes import quantise
+from vladdask.learning import index_fit
+from vladdask.learning.index import Embedder
+from vladdask.learning.index_fit import Dimensions, Spectrum, Targets
+from vladdask.pipeline.collection import Collection
+from vladdask.pipeline.gram import Gram
+from vladdask.pipeline.index_steps import Steps, read_places
+from vladdask.pipeline.sums import weighted_sums
+from vladdask.store import Store
+
+COLUMNS_PER_TASK = 64
+
+
+class GraphTable(NamedTuple):
+    table: Array
+
+
+def fit_exact(
+    steps: Steps, collection: Collection, labels: Array, gram: Gram
+) -> tuple[Embedder, int]:
+    """The embedder, and how many of its dimensions are principal ones."""
+    stored, spectrum = find_spectrum(steps, collection, gram)
+    classes, graph = index_fit.targets_of_classes(labels, steps.job.settings.seed), None
+    if index_fit.needs_graph(labels, classes):
+        everyone = np.arange(len(collection))
+        whitened = quantise(spectrum.vectors * spectrum.values**0.25)
+        graph = find_graph(steps, everyone, [steps.put({"rows": everyone, "codes": whitened})])
+    duals = [targets and _regress(steps, targets, gram, stored) for targets in (classes, graph)]
+    mean, principal, others = sum_directions(steps, collection, spectrum, *duals)
+    return index_fit.blend(mean, others[0], others[1], principal), len(principal.energies)
+
+
+def find_spectrum(steps: Steps, collection: Collection, gram: Gram) -> tuple[str, Spectrum]:
+    seed = steps.job.settings.seed
+    [stored] = steps.map("principal", _principal, [gram], collection.width, seed)
+    return stored, Spectrum(**steps.store.read(stored).arrays())
+
+
+def _principal(gram: Gram, store: Store, width: int, seed: int) -> Spectrum:
+    return index_fit.principal(gram.load(store), width, seed)
+
+
+def find_graph(steps: Steps, rows: Array, places: list[str]) -> Targets:
+    """Targets for the collection's `rows`, from their places in the principal dimensions."""
+    [stored] = steps.map("graph", _graph, [places], steps.job.settings)
+    return Targets(rows, np.arange(len(rows)), steps.store.read(stored)["table"])
+
+
+def _graph(places: list[str], store: Store, settings: Settings) -> GraphTable:
+    shape = settings.graph_neighbors, settings.n_components
+    return GraphTable(index_fit.table_of_graph(read_places(store, places), *shape, settings.seed))
+
+
+def _regress(steps: Steps, targets: Targets, gram: Gram, spectrum: str) -> Dimensions:
+    """Directions as coefficients of the images. The tasks' columns do not depend on the workers."""
+    count = targets.table.shape[1]
+    groups = np.array_split(np.arange(count), -(-count // COLUMNS_PER_TASK))
+    stored, alpha = steps.put(targets._asdict()), steps.job.settings.rlpi_alpha
+    names = steps.map("regress", _regress_columns, groups, stored, gram, spectrum, alpha)
+    found = [steps.store.read(name) for name in names]
+    return Dimensions(*(np.concatenate([f[array] for f in found]) for array in Dimensions._fields))
+
+
+def _regress_columns(
+    columns: Array, store: Store, stored: str, gram: Gram, spectrum: str, alpha: float
+) -> Dimensions:
+    targets = Targets(**store.read(stored).arrays())
+    return index_fit.regress(
+        gram.load(store),
+        Spectrum(**store.read(spectrum).arrays()),
+        targets._replace(table=targets.table[:, columns]),
+        alpha,
+    )
+
+
+def sum_directions(
+    steps: Steps, collection: Collection, spectrum: Spectrum, *duals: Dimensions | None
+) -> tuple[Array, Dimensions, list[Dimensions | None]]:
+    """The mean, the principal dimensions and the `duals`' own, in one pass over the shards."""
+    n = len(collection)
+    unit = index_fit.centre(spectrum.vectors / np.sqrt(spectrum.values)).T
+    kinds = [np.full((1, n), 1 / (n + 1)), unit, *(dual.directions for dual in duals if dual)]
+    sums = weighted_sums(steps.job, collection, np.concatenate(kinds).T)
+    mean, principal, *others = np.split(sums, np.cumsum([len(kind) for kind in kinds[:-1]]))
+    return (
+        mean[0],
+        Dimensions(principal, spectrum.values / n),
+        [dual and Dimensions(others.pop(0), dual.energies) for dual in duals],
+    )

@@ -1,0 +1,86 @@
+"""The steps of the index stage, whose arrays pass from one to the next through the store."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vladdask.arrays import Array
+from vladdask.learning.index import Embedder
+from vladdask.pipeline.collection import Collection, Part
+from vladdask.pipeline.job import Job
+from vladdask.pipeline.sums import ROWS_PER_TASK, batches, members, split_parts
+from vladdask.store import Store, layout
+
+MOST_ROWS_PER_TASK = 16_384
+
+
+class Places(NamedTuple):
+    rows: Array
+    codes: Array
+
+
+class Steps:
+    """Keeps track of the scratch objects that lead to the index called `name`."""
+
+    def __init__(self, job: Job, name: str) -> None:
+        self.job, self.store, self._name = job, job.store, name
+        self._objects: list[str] = []
+
+    def _new(self) -> str:
+        self._objects.append(layout.name("scratch", self._name, len(self._objects)))
+        # An interrupted run may have left something else under this name.
+        if self.store.has(self._objects[-1]):
+            self.store.delete(self._objects[-1])
+        return self._objects[-1]
+
+    def put(self, arrays: Mapping[str, Array], attrs: Mapping[str, Any] | None = None) -> str:
+        return self.store.write(self._new(), arrays, attrs)
+
+    def map(
+        self, title: str, step: Callable[..., NamedTuple], items: Iterable[Any], *shared: Any
+    ) -> list[str]:
+        """Store the named arrays that `step(item, store, *shared)` returns, for each item."""
+        named = [(self._new(), item) for item in items]
+        return self.job.map(title, _keep, named, self.store, step, *shared)
+
+    def runs(self, parts: list[Part]) -> list[list[Part]]:
+        """As few tasks as keep the workers busy, since each reads a matrix of directions."""
+        return split_parts(parts, min(self.job.workers, -(-len(members(parts)) // ROWS_PER_TASK)))
+
+    def place(self, collection: Collection, embedder: Embedder) -> tuple[str, list[str]]:
+        """The stored embedder, and the objects that hold the collection's `Places`."""
+        model = self.put(embedder.arrays(), {"class_dimensions": embedder.class_dimensions})
+        runs = [
+            piece
+            for run in self.runs(collection.parts())
+            for piece in split_parts(run, -(-len(members(run)) // MOST_ROWS_PER_TASK))
+        ]
+        return model, self.map("embed", _place, runs, model, collection.width)
+
+    def discard(self) -> None:
+        for name in self._objects:
+            self.store.delete(name)
+
+
+def _keep(named: tuple[str, Any], store: Store, step: Callable[..., Any], *shared: Any) -> str:
+    name, item = named
+    return store.write(name, step(item, store, *shared)._asdict())
+
+
+def _place(parts: list[Part], store: Store, model: str, width: int) -> Places:
+    stored = store.read(model)
+    embedder = Embedder.from_stored(stored.arrays(), stored.attrs)
+    codes = [embedder.embed(codes) for _, codes in batches(store, parts, width)]
+    return Places(members(parts), np.concatenate(codes))
+
+
+def read_places(store: Store, places: list[str], last: int = 0) -> Array:
+    """The images' codes in the index, in collection order: all dimensions, or the `last` ones."""
+    objects = [store.read(name) for name in places]
+    rows = [stored["rows"] for stored in objects]
+    width = last or objects[0].rows("codes", 0, 0).shape[1]
+    codes = np.empty((sum(map(len, rows)), width), np.int8)
+    for stored, some in zip(objects, rows, strict=True):
+        codes[some] = stored["codes"][:, -width:]
+    return codes
