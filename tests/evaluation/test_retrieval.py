@@ -38,6 +38,13 @@ def test_queries_are_outside_the_gallery_and_have_a_relevant_image(sizes, seed, 
     assert {labels[row] for row in split.queries} <= {labels[row] for row in split.gallery}
 
 
+def test_a_huge_source_gives_a_bounded_gallery_with_every_class():
+    paths, labels = folder({"huge": 30_000, "rare": 2})
+    split = draw_split(paths, labels)
+    assert (len(split.queries), len(split.gallery)) == (500, 10_000)
+    assert {labels[row] for row in split.gallery} == {"huge", "rare"}
+
+
 @pytest.mark.parametrize(
     ("sizes", "options", "message"),
     [
@@ -47,7 +54,8 @@ def test_queries_are_outside_the_gallery_and_have_a_relevant_image(sizes, seed, 
         ({"a": 5, "b": 5}, {"protocol": "caltech70"}, "needs 70 object classes"),
         ({"a": 5, "small": 2}, {"gallery": 3}, "small has 2"),
         ({"a": 5, "b": 5}, {"queries": 9}, "leaves 8"),
-        ({"a": 5, "b": 5}, {"queries": 0}, "at least 1"),
+        ({"a": 5, "b": 5}, {"queries": 0}, "from 1 to"),
+        ({"a": 5, "b": 5}, {"gallery": 0}, "at least 1"),
     ],
 )
 def test_impossible_splits_say_why(sizes, options, message):

@@ -1,12 +1,13 @@
 """How good a ranking is. An image is relevant to a query when it has the same class."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vladdask.arrays import Array
 
 BLOCK = 256
+CURVE_POINTS = 40
 
 
 class Quality(NamedTuple):
@@ -49,3 +50,20 @@ def judge(ranked: Array, query_labels: Array, gallery_labels: Array) -> Quality:
         precision += shares.sum(axis=0)
         recall += (found / totals[:, None]).sum(axis=0)
     return Quality(float(average / n), precision / n, recall / n)
+
+
+def summarise(method: str, dimensions: int, quality: Quality, labels: Array) -> dict[str, Any]:
+    """A row of results. Its curves reach well past the size of a typical class in the gallery."""
+    reach = min(len(labels), max(100, int(3 * np.median(np.bincount(labels)))))
+    returned = np.unique(np.geomspace(1, reach, CURVE_POINTS).round().astype(int))
+    return {
+        "method": method,
+        "dimensions": dimensions,
+        "map": round(quality.map, 4),
+        **quality.at(1),
+        **quality.at(10),
+        **quality.at(100),
+        "returned": returned.tolist(),
+        "precision": quality.precision[returned - 1].round(4).tolist(),
+        "recall": quality.recall[returned - 1].round(4).tolist(),
+    }

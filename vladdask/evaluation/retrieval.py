@@ -14,6 +14,9 @@ from vladdask.errors import InputError
 PROTOCOLS = {"caltech70": 70}
 CLUTTER = ("BACKGROUND_Google", "257.clutter")
 QUERIES = 500
+# The baselines are exact, and take memory in the square of the number of images.
+MOST_GALLERY = 10_000
+MOST_QUERIES = 2_000
 
 
 class Split(NamedTuple):
@@ -21,6 +24,15 @@ class Split(NamedTuple):
 
     queries: Array
     gallery: Array
+
+
+def check_options(protocol: str | None, queries: int | None, gallery: int | None) -> None:
+    if protocol is not None and protocol not in PROTOCOLS:
+        raise InputError(f"There is no protocol {protocol!r}. Choose from {', '.join(PROTOCOLS)}.")
+    if queries is not None and not 1 <= queries <= MOST_QUERIES:
+        raise InputError(f"--queries must be from 1 to {MOST_QUERIES:,}, not {queries}.")
+    if gallery is not None and gallery < 1:
+        raise InputError(f"--gallery must be at least 1, not {gallery}.")
 
 
 def protocol_classes(labels: Sequence[str | None], protocol: str | None) -> list[str]:
@@ -33,8 +45,6 @@ def protocol_classes(labels: Sequence[str | None], protocol: str | None) -> list
         )
     if protocol is None:
         return classes
-    if protocol not in PROTOCOLS:
-        raise InputError(f"There is no protocol {protocol!r}. Choose from {', '.join(PROTOCOLS)}.")
     objects = [name for name in classes if name not in CLUTTER]
     if len(objects) < PROTOCOLS[protocol]:
         raise InputError(
@@ -59,9 +69,7 @@ def draw_split(
     class gives that many images to the gallery, and the classes take turns to give the queries,
     so that a large class has no more weight on either side. Every query has a relevant image.
     """
-    for name, count in (("queries", queries), ("gallery", gallery)):
-        if count is not None and count < 1:
-            raise InputError(f"--{name} must be at least 1, not {count}.")
+    check_options(protocol, queries, gallery)
     classes = set(protocol_classes(labels, protocol))
     members = [row for row, label in enumerate(labels) if label in classes]
     # Shuffling by a hash of the path keeps the draw stable when a few files come or go.
@@ -71,7 +79,8 @@ def draw_split(
         spare = rows[turns > 0]
         usual = QUERIES if protocol else min(QUERIES, max(1, len(rows) // 5))
         asked = _take(spare, queries or min(usual, len(spare)))
-        return Split(asked, np.setdiff1d(rows, asked))
+        rest = np.r_[rows[turns == 0], spare[len(asked) :]]
+        return Split(asked, np.sort(rest[:MOST_GALLERY]))
     _require_sizes(Counter(labels[row] for row in members), gallery)
     spare = rows[np.argsort(turns, kind="stable")][gallery * len(classes) :]
     asked = _take(spare, queries or min(QUERIES, len(spare)))
@@ -95,6 +104,11 @@ def _require_sizes(sizes: Counter[str | None], gallery: int) -> None:
         raise InputError(
             f"--gallery {gallery} needs that many distinct images in each class, but {named}. "
             "Ask for fewer, or leave it out to use whole classes."
+        )
+    if gallery * len(sizes) > MOST_GALLERY:
+        raise InputError(
+            f"--gallery {gallery} in {len(sizes):,} classes is over the limit of "
+            f"{MOST_GALLERY:,} images. Ask for fewer."
         )
 
 

@@ -1,7 +1,7 @@
 """The retrieval paper's three figures, drawn from an evaluation's result."""
 
+import io
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from matplotlib import colormaps
@@ -28,19 +28,20 @@ STYLES: dict[str, dict[str, Any]] = {
 Row = Mapping[str, Any]
 
 
-def draw_figures(result: Row, folder: Path) -> list[str]:
-    """Write each figure that the evaluated methods allow, and return the paths."""
+def draw_figures(result: Row) -> dict[str, bytes]:
+    """Each figure that the evaluated methods allow, by name, as a PNG file."""
     figures = {
         "hashes": _compare(result, HASHES, "RLPI and the hashes"),
         "dimensions": _across_dimensions(result),
         "embeddings": _compare(result, EMBEDDINGS, "RLPI, LGE and PCA"),
     }
-    paths = []
-    for name, figure in figures.items():
-        if figure is not None:
-            paths.append(str(folder / f"retrieval-{name}.png"))
-            figure.savefig(paths[-1], dpi=130)
-    return paths
+    return {name: _png(figure) for name, figure in figures.items() if figure is not None}
+
+
+def _png(figure: Figure) -> bytes:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=130)
+    return picture.getvalue()
 
 
 def _compare(result: Row, methods: Sequence[str], title: str) -> Figure | None:
@@ -52,7 +53,7 @@ def _compare(result: Row, methods: Sequence[str], title: str) -> Figure | None:
     for axes, measure in zip(figure.subplots(1, 2), ("precision", "recall"), strict=True):
         for row in rows:
             label = f"{row['method']}, mAP {row['map']:.2f}"
-            axes.plot(result["returned"], row[measure], label=label, **STYLES[row["method"]])
+            axes.plot(row["returned"], row[measure], label=label, **STYLES[row["method"]])
         _dress(axes, measure)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
     return figure
@@ -69,7 +70,7 @@ def _across_dimensions(result: Row) -> Figure | None:
         for step, row in enumerate(rows):
             colour = colormaps["viridis"](0.9 * (1 - step / max(1, len(rows) - 1)))
             label = f"{row['dimensions']}, mAP {row['map']:.2f}"
-            axes.plot(result["returned"], row["precision"], label=label, color=colour)
+            axes.plot(row["returned"], row["precision"], label=label, color=colour)
         _dress(axes, "precision")
         axes.label_outer()
         axes.set_title(method)
@@ -81,7 +82,7 @@ def _figure(result: Row, title: str, width: float) -> Figure:
     figure = Figure(figsize=(width, 4.2), layout="constrained")
     figure.suptitle(
         f"{title}: {result['features']}, {result['queries']:,} queries, "
-        f"a gallery of {result['gallery']:,} in {result['classes']:,} classes",
+        f"a gallery of {result['gallery']:,} in {len(result['classes']):,} classes",
         parse_math=False,
         wrap=True,
     )
