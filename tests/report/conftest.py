@@ -2,8 +2,7 @@ import shutil
 
 import pytest
 
-from tests.report.stores import build, untidy_folder
-from vladdask.pipeline.cluster import Cluster
+from tests.report.stores import untidy_folder
 
 OFFLINE = [
     "--disable-gpu",
@@ -16,11 +15,10 @@ OFFLINE = [
 
 
 @pytest.fixture(scope="session")
-def untidy(client, tmp_path_factory):
+def untidy(build, tmp_path_factory):
     """The folder that holds `photos` and its `store`. Tests leave both as they are."""
     folder = tmp_path_factory.mktemp("untidy")
-    with Cluster(client=client) as cluster:
-        build(cluster, untidy_folder(folder / "photos"), folder / "store")
+    build(untidy_folder(folder / "photos"), folder / "store")
     return folder
 
 

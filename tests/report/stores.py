@@ -6,9 +6,6 @@ import shutil
 from PIL import Image
 
 from tests.pictures import make_folder, picture
-from vladdask.config import load_settings
-from vladdask.pipeline.observer import Observer
-from vladdask.pipeline.run import run
 
 HOSTILE = "=1+1 <img src=x onerror=alert(1)> *é猫*|#%"
 
@@ -23,13 +20,6 @@ def untidy_folder(source):
     Image.new("RGB", (80, 80), "teal").save(source / "bars/flat.png")
     (source / "bars/<b>error.jpg").write_text("<html>Not found</html>")
     return source
-
-
-def build(cluster, source, store, **options):
-    settings = load_settings("paper", None, {"n_words": 8})
-    return run(
-        cluster, Observer(), source=str(source), out=str(store), settings=settings, **options
-    )
 
 
 def read_csv(path):

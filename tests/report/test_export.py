@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.pictures import make_folder, picture
-from tests.report.stores import HOSTILE, build, read_csv
+from tests.report.stores import HOSTILE, read_csv
 from vladdask import tables
 from vladdask.errors import DamagedError, InputError
 from vladdask.export import bundle, export
@@ -44,8 +44,8 @@ def test_npy_has_its_table_beside_it(untidy, tmp_path):
     assert len(list(tmp_path.iterdir())) == 3
 
 
-def test_an_unlabelled_store_exports_embeddings(cluster, tmp_path):
-    build(cluster, make_folder(tmp_path, 3, ["bars"]) / "bars", tmp_path / "store")
+def test_an_unlabelled_store_exports_embeddings(build, tmp_path):
+    build(make_folder(tmp_path, 3, ["bars"]) / "bars", tmp_path / "store")
     export(tmp_path / "store", tmp_path / "all.parquet")
     table = pq.read_table(tmp_path / "all.parquet").to_pydict()
     assert table["predicted"] == [None] * 3

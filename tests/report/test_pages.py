@@ -10,11 +10,11 @@ from markupsafe import Markup
 from PIL import Image
 
 from tests.pictures import make_folder, picture
-from tests.report.stores import HOSTILE, build
+from tests.report.stores import HOSTILE
 from vladdask.config import Limits
 from vladdask.model import Model
 from vladdask.pipeline.report import make_thumbnails
-from vladdask.report import thumbnails
+from vladdask.report import neighbours, thumbnails
 from vladdask.report.accuracy import Accuracy
 from vladdask.report.contact_sheet import contact_sheet
 from vladdask.report.markdown import escape, release_markdown
@@ -29,6 +29,12 @@ MARKDOWN = MarkdownIt().enable(["table", "strikethrough"])
 def page_of(store):
     model = Model(store, parts=())
     return model.store.read(model.release.report)["html"].tobytes().decode()
+
+
+def report_of(store, release, previous):
+    rows = neighbours.choose_queries(release.collection.labels)
+    found = neighbours.find_neighbours(rows, store, release.index, len(release.collection))
+    return Report(store, release, previous, found)
 
 
 def test_the_report_shows_what_to_fix(untidy, view):
@@ -47,27 +53,28 @@ def test_the_report_shows_what_to_fix(untidy, view):
     assert page.locator(".absent").count() == 0
 
 
-def test_the_reports_figures_are_the_classifiers_and_the_indexs(untidy):
+def test_the_reports_figures_are_the_classifiers_and_the_indexs(untidy, monkeypatch):
+    monkeypatch.setattr(neighbours, "BLOCK_ROWS", 16)
     model = Model(untidy / "store")
-    report, paths = Report(model.store, model.release, None), model.release.images.paths
+    report, paths = report_of(model.store, model.release, None), model.release.images.paths
     mean = np.mean([score.accuracy for score in report.accuracy.ranked])
     assert 100 * mean == pytest.approx(model.release.summary["accuracy"], abs=0.06)
-    for row, neighbours in report.neighbours.items():
+    for row, nearest in report.neighbours.items():
         [found] = model.search(untidy / "photos" / paths[report.file_of_row[row]], top=12)
         scores = {match["path"]: match["score"] for match in found["matches"]}
-        for other, score in neighbours:
+        for other, score in nearest:
             assert scores[paths[report.file_of_row[other]]] == pytest.approx(score, abs=0.02)
 
 
-def test_one_image_then_a_growing_collection(cluster, tmp_path, view):
+def test_one_image_then_a_growing_collection(build, tmp_path, view):
     source, store = tmp_path / "photos", tmp_path / "store"
-    build(cluster, make_folder(source, 1, ["bars"]), store)
+    build(make_folder(source, 1, ["bars"]), store)
     page = view(page_of(store))
     assert "no classifier" in page.inner_text("#quality")
     assert "first release" in page.inner_text("#changes")
 
     make_folder(source, 6, ["bars", "boxes"])
-    build(cluster, make_folder(source, 2, ["rings"]), store)
+    build(make_folder(source, 2, ["rings"]), store)
     page = view(page_of(store))
     assert page.inner_text("#unestimated").endswith("rings.")
     changes = page.inner_text("#changes")
@@ -113,7 +120,7 @@ def invented(untidy, folder, classes, name):
 )
 def test_the_page_is_bounded_and_fits_a_phone(untidy, tmp_path, view, classes, name):
     store, release = invented(untidy, tmp_path / "store", classes, name)
-    report = Report(store, release, Model(untidy / "store").release)
+    report = report_of(store, release, Model(untidy / "store").release)
     noise = np.random.default_rng(0).integers(0, 2, (144, 160, 3), np.uint8) * 255
     Image.fromarray(noise).save(tmp_path / "noise.png")
     jpeg = thumbnails.thumbnail(str(tmp_path / "noise.png"), Limits())

@@ -4,7 +4,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.pictures import make_folder
-from tests.report.stores import HOSTILE, build, read_csv
+from tests.report.stores import HOSTILE, read_csv
 from vladdask.errors import InputError
 from vladdask.model import Model
 from vladdask.pipeline import predict as stage
@@ -56,13 +56,13 @@ def test_an_image_that_kills_its_worker_costs_its_row(cluster, untidy, tmp_path,
     cluster.client.wait_for_workers(2)
 
 
-def test_one_release_answers_for_the_whole_batch(cluster, tmp_path):
+def test_one_release_answers_for_the_whole_batch(cluster, build, tmp_path):
     source, store = make_folder(tmp_path / "photos", 4, ["bars", "boxes"]), tmp_path / "store"
-    build(cluster, source, store)
+    build(source, store)
 
     class Publishing(Observer):
         def stage(self, name, work):
-            build(cluster, make_folder(source, 4, ["rings"]), store)
+            build(make_folder(source, 4, ["rings"]), store)
             return work()
 
     rings = make_folder(tmp_path / "new", 4, ["rings"])

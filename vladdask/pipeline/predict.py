@@ -134,4 +134,4 @@ def predict_batch(queries: Sequence[Query], store: Store, release: str, top: int
                 raise
             raise TransientError("The release was pruned during the batch. Run again.") from None
 
-    return cache.cached("model", (store.location, release), load).predict(queries, top)  # type: ignore[arg-type]
+    return cache.cached("model", (store.location, release), load).predict(queries, top)

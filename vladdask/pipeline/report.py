@@ -24,9 +24,14 @@ MOST_TASKS = 16
 
 def write_report(job: Job, release: Release) -> str:
     """The name of an object whose array `html` is the page, in UTF-8."""
+    from vladdask.report.neighbours import choose_queries, find_neighbours
     from vladdask.report.page import Report
 
-    report = Report(job.store, release, job.previous)
+    rows, size = choose_queries(release.collection.labels), len(release.collection)
+    [neighbours] = job.map(
+        "sample searches", find_neighbours, [rows], job.store, release.index, size
+    )
+    report = Report(job.store, release, job.previous, neighbours)
     images = release.images
     wanted = {bytes(images.contents[file]): images.paths[file] for file in report.wanted()}
     thumbnails = {content: jpeg for content, jpeg in _earlier(job).items() if content in wanted}

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from vladdask.arrays import Array
+from vladdask.learning.folds import FEWEST_TO_VALIDATE
 from vladdask.store.collection import Collection
 
 WEAKEST = 8
 PAIRS = 6
 EXAMPLES = 3
 MATRIX_CLASSES = 10
-FEWEST_TO_VALIDATE = 3
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,18 @@
 """Sample queries, and what the index finds for them."""
 
+from typing import TypeAlias
+
 import numpy as np
 
 from vladdask.arrays import Array
-from vladdask.encoding.codes import unit_rows
-from vladdask.store import Stored
+from vladdask.learning.nearest import nearest
+from vladdask.store import Store
 
 QUERIES = 6
 NEIGHBOURS = 6
-BLOCK_ROWS = 1 << 14
+BLOCK_ROWS = 1 << 16
+
+Neighbours: TypeAlias = dict[int, list[tuple[int, float]]]
 
 
 def choose_queries(labels: Array) -> list[int]:
@@ -20,19 +24,16 @@ def choose_queries(labels: Array) -> list[int]:
     return list(dict.fromkeys([*firsts, *range(min(QUERIES, len(labels)))]))[:QUERIES]
 
 
-def find_neighbours(
-    index: Stored, size: int, rows: list[int]
-) -> dict[int, list[tuple[int, float]]]:
+def find_neighbours(rows: list[int], store: Store, index: str, size: int) -> Neighbours:
     """Each row's nearest other rows, with their scores. The index is read a block at a time."""
-    queries = unit_rows(np.concatenate([index.rows("codes", row, row + 1) for row in rows]))
-    scores = np.concatenate(
-        [
-            unit_rows(index.rows("codes", start, min(size, start + BLOCK_ROWS))) @ queries.T
-            for start in range(0, size, BLOCK_ROWS)
-        ]
-    )
-    found = {}
-    for row, column in zip(rows, scores.T, strict=True):
-        best = np.argsort(-column, kind="stable")[: NEIGHBOURS + 1].tolist()
-        found[row] = [(other, float(column[other])) for other in best if other != row][:NEIGHBOURS]
-    return found
+    stored = store.read(index)
+    queries = np.concatenate([stored.rows("codes", row, row + 1) for row in rows])
+    found: Neighbours = {row: [] for row in rows}
+    for start in range(0, size, BLOCK_ROWS):
+        block = stored.rows("codes", start, min(size, start + BLOCK_ROWS))
+        scores, places = nearest(queries, block, NEIGHBOURS + 1)
+        for row, others, cosines in zip(rows, (places + start).tolist(), scores, strict=True):
+            found[row] += [(o, float(c)) for o, c in zip(others, cosines, strict=True) if o != row]
+    return {
+        row: sorted(near, key=lambda pair: -pair[1])[:NEIGHBOURS] for row, near in found.items()
+    }

@@ -10,7 +10,7 @@ import numpy as np
 
 from vladdask.report import copies
 from vladdask.report.accuracy import Accuracy
-from vladdask.report.neighbours import choose_queries, find_neighbours
+from vladdask.report.neighbours import Neighbours
 from vladdask.report.rendering import render
 from vladdask.report.thumbnails import data_url
 from vladdask.store import Store
@@ -23,8 +23,10 @@ SHOWN = {"suspects": 24, "copies": 9, "featureless": 8, "added": 8, "rows": 100,
 class Report:
     """An image is a `row` of the collection, or a `file`: a place in the release's images."""
 
-    def __init__(self, store: Store, release: Release, previous: Release | None) -> None:
-        self.release, self.previous = release, previous
+    def __init__(
+        self, store: Store, release: Release, previous: Release | None, neighbours: Neighbours
+    ) -> None:
+        self.release, self.previous, self.neighbours = release, previous, neighbours
         images, collection = release.images, release.collection
         # Of a row's byte-identical files, one with a label in the training split stands for it.
         unlabelled = np.array([label is None for label in images.labels], bool)
@@ -49,7 +51,6 @@ class Report:
         self.near = copies.near(images, self.file_of_row, pairs, scores)
         # The index keeps only so many pairs.
         self.near_count: int = index.attrs["near_duplicates"]
-        self.neighbours = find_neighbours(index, len(collection), choose_queries(collection.labels))
         self.featureless: list[int] = np.flatnonzero(images.rows < 0).tolist()
         new = ~np.isin(images.contents, (previous or release).images.contents)
         self.added: list[int] = np.flatnonzero(new)[: SHOWN["added"]].tolist()
