@@ -45,7 +45,8 @@ def launch(job: str, cluster: Cluster, observer: Observer, **keywords: Any) -> d
         def body(**parameters: Any) -> dict[str, Any]:
             return execute(job, cluster, observer, keywords, RETRY_DELAYS, recorded)
 
-        return body(**shown)
+        result: dict[str, Any] = body(**shown)
+        return result
 
 
 def _parameters(keywords: Mapping[str, Any]) -> dict[str, Any]:

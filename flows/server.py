@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from typing import Any
 
 from vladdask.errors import TransientError, VladdaskError
 
@@ -111,7 +112,7 @@ def _pointed_at(server: TemporaryServer) -> Iterator[None]:
     from prefect import settings
     from prefect.events.worker import EventsWorker
 
-    updates = {
+    updates: dict[Any, Any] = {
         settings.PREFECT_API_URL: server.wait(),
         settings.PREFECT_API_AUTH_STRING: server.password,
         settings.PREFECT_LOGGING_TO_API_ENABLED: False,

@@ -12,10 +12,12 @@ import pytest
 from PIL import Image
 from sklearn.datasets import load_sample_images
 
+import vladdask
+from tests.pictures import make_folder
 from vladdask.config import load_settings
 from vladdask.errors import InputError
 from vladdask.features.deep import DeepExtractor
-from vladdask.features.weights import fetch_weights, locate_weights
+from vladdask.features.weights import fetch_weights, identify, locate_weights
 
 timm = pytest.importorskip("timm", reason="the deep extra is not installed")
 torch = pytest.importorskip("torch")
@@ -128,6 +130,30 @@ def test_a_folder_gives_the_same_features_as_its_name(model_folder, pictures):
     np.testing.assert_array_equal(vectors(extractor_of(model_folder), pictures[:1]), by_name)
 
 
+def untrained(architecture, folder):
+    timm.models._hub.save_for_hf(timm.create_model(architecture), folder, safe_serialization=True)
+    return folder
+
+
+def test_patches_come_from_a_model_that_keeps_its_channels_last(tmp_path):
+    extractor = extractor_of(untrained("swin_tiny_patch4_window7_224", tmp_path), pooling="vlad")
+    assert (extractor.patches(224, 224), extractor.width) == (49, 768)
+
+
+def test_a_model_without_patch_features_says_so(tmp_path, pictures):
+    with pytest.raises(InputError, match="no grid of patch features"):
+        vectors(extractor_of(untrained("pit_ti_224", tmp_path), pooling="vlad"), pictures)
+
+
+def test_the_identity_of_features_is_their_layer_and_weights_but_not_their_folder(model_folder):
+    def identity(features):
+        settings = load_settings(overrides={"features": str(features)})
+        return identify(settings, fetch_weights(settings))
+
+    assert identity("resnet18") == identity(model_folder) != identity("dinov2")
+    assert identity("vgg16") != identity("vgg16-fc2")
+
+
 @pytest.mark.parametrize("file", ["model.safetensors", "config.json"])
 def test_other_weights_than_the_recorded_are_refused(model_folder, file):
     settings = load_settings(overrides={"features": str(model_folder)})
@@ -165,3 +191,19 @@ weights.fetch_weights(load_settings(overrides={"features": "dinov2"}))
 sys.exit("torch" in sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("pooling", ["global", "vlad"])
+def test_a_release_answers_with_its_own_weights_only(model_folder, tmp_path, client, pooling):
+    images = make_folder(tmp_path / "images", per_class=4)
+    options = {"features": str(model_folder), "pooling": pooling, "n_words": 4}
+    vladdask.run(images, tmp_path / "store", client=client, prefect=False, **options)
+    query = images / "rings/rings-002.jpg"
+    [found] = vladdask.open(tmp_path / "store").search(query, top=1)
+    assert found["matches"][0]["path"] == "rings/rings-002.jpg"
+
+    # A process keeps the weights that it has checked, and only the last of them.
+    extractor_of("dinov2")
+    (model_folder / "config.json").write_text("{}")
+    with pytest.raises(InputError, match="not the recorded ones"):
+        vladdask.open(tmp_path / "store").search(query)

@@ -6,9 +6,10 @@ import socket
 import subprocess
 import sys
 import time
-import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
 
 import psutil
 
@@ -72,10 +73,8 @@ class Api:
 
     def __call__(self, path, body=None):
         data = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(
-            self.url + path, data, {"Content-Type": "application/json"}
-        )
-        with urllib.request.urlopen(request, timeout=60) as response:
+        request = Request(self.url + path, data, {"Content-Type": "application/json"})
+        with wait_for(lambda: _unless_busy(request)) as response:
             return json.load(response)
 
     def is_up(self):
@@ -85,3 +84,12 @@ class Api:
     def of_run(self, kind, run_id):
         """The task_runs, artifacts or logs of a flow run."""
         return self(f"/{kind}/filter", {kind: {"flow_run_id": {"any_": [run_id]}}})
+
+
+def _unless_busy(request):
+    """The server answers 503 while SQLite is locked, and expects to be asked again."""
+    try:
+        return urlopen(request, timeout=60)
+    except HTTPError as error:
+        if error.code != 503:
+            raise

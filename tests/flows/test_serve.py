@@ -24,7 +24,7 @@ def test_a_schedule_runs_with_no_server_and_no_work_pool(tmp_path):
         serving.terminate()
         wait_for(lambda: not started_under(tmp_path), 90)
     [found] = vladdask.open(tmp_path / "store").search(tmp_path / "images/bars/bars-000.jpg")
-    assert found["matches"][0]["image"] == "bars/bars-000.jpg"
+    assert found["matches"][0]["path"] == "bars/bars-000.jpg"
 
 
 def published(store):

@@ -31,7 +31,7 @@ class DeepExtractor:
         record = tuple(sorted(weights.items()))
         with _loading:
             self._backbone = _load(record, settings.features, settings.pooling, settings.precision)
-        self.frame = Frame(colour=True, exact=tuple(self._backbone.size))
+        self.frame = Frame(colour=True, exact=self._backbone.size)
 
     @property
     def width(self) -> int:

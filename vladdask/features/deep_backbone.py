@@ -23,13 +23,13 @@ class Backbone:
     With global pooling a map is 1 x 1. Calls share no state, so threads can share a backbone.
     """
 
-    @torch.inference_mode()  # type: ignore[untyped-decorator]
     def __init__(self, folder: Path, features: str, pooling: str, precision: str) -> None:
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.batch_size = 8 if self.device.type == "cpu" else 64
         model = _load(folder, features)
         config = model.pretrained_cfg
-        self.size = (224, 224) if features == "dinov2" else config["input_size"][:0:-1]
+        height, width = (224, 224) if features == "dinov2" else config["input_size"][1:]
+        self.size: tuple[int, int] = width, height
         self.mean = 255 * torch.tensor(config["mean"], device=self.device)
         self.deviation = 255 * torch.tensor(config["std"], device=self.device)
         self.patches = pooling == "vlad"
@@ -111,11 +111,14 @@ class _PatchFeatures(nn.Module):  # type: ignore[misc]
 
     def forward(self, batch: torch.Tensor) -> torch.Tensor:
         maps = getattr(self.model, "forward_features", self.model)(batch)
+        prefix = getattr(self.model, "num_prefix_tokens", 0)
+        if not torch.is_tensor(maps) or maps.shape[1] < prefix + 4:
+            raise InputError("This model has no grid of patch features. Use pooling = 'global'.")
         if maps.ndim == 4:
             is_last = getattr(self.model, "output_fmt", None) == "NHWC"
             return maps if is_last else maps.permute(0, 2, 3, 1)
         # Class and register tokens come before the grid of patches.
-        rows = int((maps.shape[1] - getattr(self.model, "num_prefix_tokens", 0)) ** 0.5)
+        rows = int((maps.shape[1] - prefix) ** 0.5)
         return maps[:, -rows * rows :].unflatten(1, (rows, rows))
 
 
