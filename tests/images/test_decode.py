@@ -76,7 +76,8 @@ def test_every_orientation_gives_the_upright_picture(format):
         exif[0x0112] = orientation
         data = saved(np.ascontiguousarray(turn(RGB)), format, exif=exif.tobytes())
         assert difference(shown(data, frame), shown(RGB, frame)) < 6, orientation
-        assert difference(shown(Image.open(io.BytesIO(data)), frame), shown(RGB, frame)) < 6
+        (loaded := Image.open(io.BytesIO(data))).load()
+        assert difference(shown(loaded, frame), shown(RGB, frame)) < 6
 
 
 @pytest.mark.parametrize("orientation", STORED)
@@ -273,7 +274,21 @@ def test_a_file_an_image_and_an_array_agree(frame):
     assert expected.flags.writeable
     assert np.array_equal(shown(LUMA > 128, frame), shown(saved(LUMA > 128), frame))
     jpeg = saved(RGB, "JPEG", quality=90)
-    assert difference(shown(jpeg, frame), shown(Image.open(io.BytesIO(jpeg)), frame)) < 1.5
+    opened = Image.open(io.BytesIO(jpeg))
+    assert np.array_equal(shown(jpeg, frame), shown(opened, frame))
+    assert difference(shown(jpeg, frame), shown(np.asarray(opened), frame)) < 1.5
+
+
+@pytest.mark.parametrize("format", ["GIF", "TIFF", "WEBP", "PNG", "MPO", "AVIF"])
+def test_a_callers_image_shows_its_current_frame_and_edits(format):
+    data = saved(RGB, format, save_all=True, append_images=[Image.fromarray(255 - RGB)])
+    image = Image.open(io.BytesIO(data))
+    assert difference(shown(image), RGB) < 8
+    image.thumbnail((48, 32))
+    assert shown(image).shape == (32, 48, 3)
+    image = Image.open(io.BytesIO(data))
+    image.seek(1)
+    assert difference(shown(image), 255 - RGB) < 8
 
 
 def test_a_callers_image_is_left_as_it_is():

@@ -12,6 +12,7 @@ from PIL import Image
 from tests.pictures import make_folder, picture
 from tests.report.stores import HOSTILE
 from vladdask.config import Limits
+from vladdask.errors import TransientError
 from vladdask.model import Model
 from vladdask.pipeline.report import make_thumbnails
 from vladdask.report import neighbours, thumbnails
@@ -49,7 +50,7 @@ def test_the_report_shows_what_to_fix(untidy, view):
     assert "bars/flat.png" in page.inner_text("#featureless")
     assert "bars/<b>error.jpg\tan HTML page" in page.inner_text("#reasons")
     assert "encodings" in page.inner_text("#changes")
-    assert page.locator("#search img").count() == 42
+    assert page.locator("#search img").count() == 48
     assert page.locator(".absent").count() == 0
 
 
@@ -168,6 +169,22 @@ def test_the_contact_sheet_with_and_without_the_originals(untidy, tmp_path, view
     page = view(contact_sheet(model, model.search(query, top=4)))
     assert (page.locator("img").count(), page.locator(".absent").count()) == (1, 4)
     assert f"{HOSTILE}/rings-000.jpg" in page.inner_text("main")
+
+
+def test_a_bucket_that_is_down_is_tried_once(untidy, monkeypatch):
+    tried = []
+
+    def unreachable(location, limits):
+        tried.append(location)
+        raise TransientError("Cannot reach it.")
+
+    model = Model(untidy / "store")
+    model.release = replace(model.release, source="s3://down")
+    results = model.search(picture("bars", 9))
+    monkeypatch.setattr(thumbnails, "read_location", unreachable)
+    assert contact_sheet(model, results).count("no preview") == 11
+    assert make_thumbnails([(b"a", "a"), (b"b", "b")], "s3://down", Limits(), 60) == {}
+    assert sum(location.startswith("s3:") for location in tried) == 2
 
 
 def test_the_markdown_summary(untidy):

@@ -7,6 +7,7 @@ from vladdask.arrays import Array
 from vladdask.config.operation import Limits
 from vladdask.errors import UnreadableImageError
 from vladdask.images.depth import from_samples
+from vladdask.images.formats import FORMATS
 from vladdask.images.frame import Frame
 from vladdask.images.picture import render
 
@@ -28,9 +29,9 @@ def decode(image: bytes | Image.Image | Array, frame: Frame, limits: Limits) -> 
 
 
 def _unread_file(image: ImageFile.ImageFile, limits: Limits) -> bytes | None:
-    """The file of an image that is only opened, if loading it would lose the low bits."""
-    deep = image.format in ("PNG", "TIFF") and any(";16" in str(tile.args) for tile in image.tile)
-    if not deep or not image.fp or image.fp.closed or image.tell():
+    """The file of an image that is only opened, which then gives exactly what its path gives."""
+    untouched = image.tile and not image.decoderconfig and not image.tell()
+    if image.format not in (*FORMATS, "MPO") or not untouched or not image.fp or image.fp.closed:
         return None
     image.fp.seek(0)
     return image.fp.read(limits.max_file_bytes)

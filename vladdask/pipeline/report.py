@@ -8,7 +8,7 @@ import numpy as np
 
 from vladdask.arrays import Array
 from vladdask.config import Limits
-from vladdask.errors import DamagedError
+from vladdask.errors import DamagedError, TransientError
 from vladdask.locations import join
 from vladdask.pipeline.fanout import Killed
 from vladdask.pipeline.job import Job
@@ -73,9 +73,10 @@ def make_thumbnails(
 ) -> dict[bytes, bytes]:
     """JPEGs for as many of these (content, path) as can be read in the time."""
     made, deadline = {}, time.monotonic() + seconds
-    for content, path in files:
-        if jpeg := thumbnail(join(source, path), limits, content.decode()):
-            made[content] = jpeg
-        if time.monotonic() > deadline:
-            break
+    with suppress(TransientError):
+        for content, path in files:
+            if jpeg := thumbnail(join(source, path), limits, content.decode()):
+                made[content] = jpeg
+            if time.monotonic() > deadline:
+                break
     return made

@@ -9,7 +9,7 @@ from vladdask.learning.nearest import nearest
 from vladdask.store import Store
 
 QUERIES = 6
-NEIGHBOURS = 6
+NEIGHBOURS = 7
 BLOCK_ROWS = 1 << 16
 
 Neighbours: TypeAlias = dict[int, list[tuple[int, float]]]
