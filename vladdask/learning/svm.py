@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted, check_scalar, validate_dat
 
 from vladdask.arrays import Array
 from vladdask.learning.svm_gram import TOLERANCE, GramSolver, class_signs
-from vladdask.learning.svm_stream import Window
+from vladdask.learning.svm_stream import Axes, Descent, Window
 
 MOST_IN_GRAM = 16_000
-ROUNDS, SWEEPS = 20, 200
+PASSES, SWEEPS = 100, 30
 
 
 class LinearSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -56,14 +56,14 @@ class LinearSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return duals @ X, duals.sum(axis=1), solver.converged
 
     def _on_rows(self, X: Array, signs: Array) -> tuple[Array, Array, bool]:
-        window, duals, c, tol = Window(X), np.zeros_like(signs), float(self.C), float(self.tol)
-        weights = np.zeros((len(signs), X.shape[1] + 1), np.float32)
-        converged = any(
-            window.descend(signs, duals, weights, c=c, tolerance=tol / 2, sweeps=SWEEPS).max()
-            <= tol
-            for _ in range(ROUNDS)
-        )
-        return weights[:, :-1], weights[:, -1], converged
+        axes, descent = Axes.fit(X), Descent(self.C, self.tol / 2, SWEEPS)
+        window, duals = Window.of(X, axes), np.zeros_like(signs)
+        states = axes.start((signs > 0).mean(axis=1))
+        for number in range(PASSES):
+            holds = axes.relax(states, np.count_nonzero(duals if number else signs, axis=1))
+            if descent.improve(window, signs, duals, states, holds, number).max() <= self.tol:
+                return *axes.model(states), True
+        return *axes.model(states), False
 
     def decision_function(self, X: Any) -> Array:
         """Scores of shape (m, classes), or (m,) with two classes."""

@@ -1,55 +1,139 @@
 """The SVM of `svm_gram`, solved a window of rows at a time, against the weights themselves.
 
 One matrix product screens a window. Dual coordinate descent then visits, for each class, only the
-rows that hold a dual or are near their margin. A row of `weights` ends with its intercept.
+rows that hold a dual or are near their margin.
+
+All rows share the intercept and a few principal axes U. A step on one row moves every score along
+them, which the next window would spend its steps undoing. So within a pass the weights along U are
+held near where they were, by a proximal term: the scores are v.x + b + e.Ux, with v = X'a and
+b = sum(a) as usual, and e takes back a share `hold` of each step. Between passes e shrinks by that
+share, so it vanishes at the optimum. A class's *state* is the vector (v, b, e).
 
 With several *lanes*, each descends on its own rows as if every other lane took the same steps, and
-their weights are then averaged. That is safe whatever the rows are, and has the same optimum.
+their states are then averaged. That is safe whatever the rows are, and has the same optimum.
 """
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from vladdask.arrays import Array
 from vladdask.compiled import kernel
 from vladdask.encoding.codes import quantise
-from vladdask.learning.products import code_products, inverse_lengths
+from vladdask.learning.products import code_products, inverse_lengths, project
 
+AXES = 8
+AXES_ROWS = 256
+# The eigenvalue that an axis is left with, among a class's support vectors.
+STIFFNESS = 10.0
 NEAR = 0.05
+# In fewer dimensions, the errors of rounded weights do not cancel well enough.
+ROUNDED_PAST = 8192
+
+
+class Axes(NamedTuple):
+    directions: Array
+    """Orthonormal rows, whose last column belongs to the intercept."""
+    energies: Array
+    """A row's mean squared product with each."""
+
+    @classmethod
+    def fit(cls, vectors: Array) -> Self:
+        """Any axes give the same optimum, so a few rows are enough."""
+        rows = vectors[:: -(-len(vectors) // AXES_ROWS)].astype(np.float64)
+        rows = np.column_stack([rows, np.ones(len(rows))])
+        values, mixes = np.linalg.eigh(rows @ rows.T)
+        leading = np.flatnonzero(values > 1e-6 * values[-1])[::-1][:AXES]
+        directions = (mixes[:, leading] / np.sqrt(values[leading])).T @ rows
+        return cls(directions.astype(np.float32), (values[leading] / len(rows)).astype(np.float32))
+
+    def start(self, shares: Array) -> Array:
+        """States for zero duals, which score every row at its class's mean sign."""
+        states = np.zeros((len(shares), sum(self.directions.shape)), np.float32)
+        states[:, self.directions.shape[1]] = (2 * shares - 1) * self.directions[0, -1]
+        return states
+
+    def relax(self, states: Array, supports: Array) -> Array:
+        """Shrink e for a new pass, and return its holds. `supports` counts each class's duals."""
+        eigenvalues = supports[:, None] * self.energies
+        holds: Array = (1 - STIFFNESS / np.maximum(eigenvalues, STIFFNESS)).astype(np.float32)
+        states[:, -len(self.energies) :] *= holds
+        return holds
+
+    def model(self, states: Array) -> tuple[Array, Array]:
+        """The weights and the intercepts."""
+        count = len(self.energies)
+        whole = states[:, :-count] + states[:, -count:] @ self.directions
+        return whole[:, :-1], whole[:, -1]
+
+
+class Window(NamedTuple):
+    rows: Array
+    """int8 codes or float32 vectors, which `scales` multiply."""
+    scales: Array
+    squares: Array
+    extras: Array
+    """Each row's 1 for the intercept, and its products with the axes."""
+
+    @classmethod
+    def of(cls, rows: Array, axes: Axes) -> Self:
+        slopes, heights = axes.directions[:, :-1], axes.directions[:, -1]
+        ones = np.ones(len(rows), np.float32)
+        if rows.dtype == np.int8:
+            scales, along = inverse_lengths(rows), project(rows, slopes)
+            return cls(rows, scales, np.sign(scales), np.column_stack([ones, along + heights]))
+        extras = np.column_stack([ones, rows @ slopes.T + heights])
+        return cls(rows, ones, np.vecdot(rows, rows), extras)
+
+    def scores(self, states: Array) -> Array:
+        """(classes, rows). Codes meet rounded weights, which is quicker and close enough."""
+        slopes, tails = np.hsplit(states, [self.rows.shape[1]])
+        if self.rows.dtype == np.int8 and self.rows.shape[1] > ROUNDED_PAST:
+            found = code_products(quantise(slopes), self.rows).astype(np.float32)
+            found *= np.abs(slopes).max(axis=1, keepdims=True) / 127
+        else:
+            found = slopes @ self.rows.T.astype(np.float32, copy=False)
+        scores: Array = found * self.scales + tails @ self.extras.T
+        return scores
 
 
 @kernel
 def _descend(
-    window: tuple[Array, Array, Array],
+    window: tuple[Array, Array, Array, Array],
     active: Array,
     signs: Array,
     duals: Array,
-    weights: Array,
-    c: float,
-    lanes: int,
-    tolerance: float,
-    sweeps: int,
+    state: Array,
+    gains: Array,
+    settings: tuple[float, int, float, int],
 ) -> None:
     """Sweep one class's `active` rows, and drop those that settle at zero."""
-    (rows, scales, squares), ridge = window, 0.5 / c
-    for sweep in range(sweeps):
-        np.random.seed(sweep)
-        np.random.shuffle(active)
+    (rows, scales, squares, extras), (c, lanes, tolerance, sweeps) = window, settings
+    ridge, tail = 0.5 / c, state[rows.shape[1] :]
+    for _ in range(sweeps):
+        np.random.shuffle(active)  # noqa: NPY002
         worst, kept = 0.0, 0
         for i in active:
             row, product = rows[i], np.float32(0)
             for j in range(len(row)):
-                product += np.float32(row[j]) * weights[j]
-            pull = signs[i] * (signs[i] - product * scales[i] - weights[-1] - ridge * duals[i])
+                product += np.float32(row[j]) * state[j]
+            score, square = product * scales[i], squares[i]
+            for j in range(len(tail)):
+                score += tail[j] * extras[i, j]
+                square += gains[j] * extras[i, j] ** 2
+            pull = signs[i] * (signs[i] - score - ridge * duals[i])
             distance = abs(pull) if duals[i] else pull
             worst = max(worst, distance)
             if distance > tolerance:
-                size = signs[i] * duals[i] + pull / (lanes * (squares[i] + 1) + ridge)
+                size = signs[i] * duals[i] + pull / (lanes * max(square, 0) + ridge)
                 step = np.float32(signs[i] * max(size, 0.0)) - duals[i]
                 duals[i] += step
                 factor = np.float32(lanes * step * scales[i])
                 for j in range(len(row)):
-                    weights[j] += factor * np.float32(row[j])
-                weights[-1] += lanes * step
+                    state[j] += factor * np.float32(row[j])
+                for j in range(len(tail)):
+                    tail[j] += lanes * step * gains[j] * extras[i, j]
             if duals[i] or pull > -NEAR:
                 active[kept] = i
                 kept += 1
@@ -58,43 +142,30 @@ def _descend(
             return
 
 
-class Window:
-    """Rows in memory: int8 codes, which stand for unit vectors, or float32 vectors."""
+@kernel
+def _seed(seed: int) -> None:
+    np.random.seed(seed)  # noqa: NPY002  # Compiled code has its own generator in each thread.
 
-    def __init__(self, rows: Array) -> None:
-        self.rows, self._coded = rows, rows.dtype == np.int8
-        self.scales = inverse_lengths(rows) if self._coded else np.ones(len(rows), np.float32)
-        self.squares = np.sign(self.scales) if self._coded else np.vecdot(rows, rows)
 
-    def scores(self, weights: Array) -> Array:
-        """(classes, rows). Codes meet rounded weights, which is twice as fast and close enough."""
-        slopes = weights[:, :-1]
-        if self._coded:
-            steps = np.abs(slopes).max(axis=1, keepdims=True) / 127
-            found = code_products(quantise(slopes), self.rows).astype(np.float32)
-            found *= steps * self.scales
-        else:
-            found = slopes @ self.rows.T
-        scores: Array = found + weights[:, -1:]
-        return scores
+@dataclass(frozen=True)
+class Descent:
+    """How a pass treats its windows: at most `sweeps` each, with steps for pulls past `tolerance`."""
 
-    def descend(
-        self,
-        signs: Array,
-        duals: Array,
-        weights: Array,
-        *,
-        c: float,
-        lanes: int = 1,
-        tolerance: float,
-        sweeps: int,
+    c: float
+    tolerance: float
+    sweeps: int
+    lanes: int = 1
+
+    def improve(
+        self, window: Window, signs: Array, duals: Array, states: Array, holds: Array, seed: int
     ) -> Array:
-        """Improve (classes, rows) `duals` and `weights` in place. Returns the pulls before."""
-        pulls: Array = signs * (signs - self.scores(weights) - duals / (2 * c))
+        """Change (classes, rows) `duals` and `states` in place. Returns how far off each dual was."""
+        pulls = signs * (signs - window.scores(states) - duals / (2 * self.c))
         active = (duals != 0) | (pulls > -NEAR) & (signs != 0)
-        pulls = np.where(duals != 0, np.abs(pulls), np.maximum(pulls, 0))
-        window = self.rows, self.scales, self.squares
-        for k in range(len(signs)):
-            rows = np.flatnonzero(active[k])
-            _descend(window, rows, signs[k], duals[k], weights[k], c, lanes, tolerance, sweeps)
-        return pulls
+        distances: Array = np.where(duals != 0, np.abs(pulls), np.maximum(pulls, 0))
+        gains = np.column_stack([np.ones(len(holds), np.float32), -holds])
+        settings = float(self.c), self.lanes, float(self.tolerance), self.sweeps
+        for k, rows in enumerate(map(np.flatnonzero, active)):
+            _seed(seed)
+            _descend(tuple(window), rows, signs[k], duals[k], states[k], gains[k], settings)
+        return distances
