@@ -30,20 +30,33 @@ class Embedder:
     offsets: Array
     gains: Array
     class_dimensions: int
+    graph_dimensions: int
 
     ARRAYS = ("directions", "offsets", "gains")
 
     @classmethod
     def from_stored(cls, arrays: Mapping[str, Array], attrs: Mapping[str, Any]) -> Self:
         directions, offsets, gains = (arrays[name] for name in cls.ARRAYS)
-        return cls(directions, offsets, gains, attrs["class_dimensions"])
+        return cls(directions, offsets, gains, attrs["class_dimensions"], attrs["graph_dimensions"])
 
     def arrays(self) -> dict[str, Array]:
         return {name: getattr(self, name) for name in self.ARRAYS}
 
+    def attrs(self) -> dict[str, int]:
+        """How many dimensions there are of each kind."""
+        return {
+            "class_dimensions": self.class_dimensions,
+            "graph_dimensions": self.graph_dimensions,
+            "principal_dimensions": len(self.gains) - self.class_dimensions - self.graph_dimensions,
+        }
+
     def embed(self, codes: Array) -> Array:
         """From the codes of encodings to codes in the index."""
-        places = (cosines(codes, self.directions) - self.offsets) * self.gains
+        return self.place(cosines(codes, self.directions))
+
+    def place(self, along_directions: Array) -> Array:
+        """The same, from the encodings' cosines with the directions."""
+        places = (along_directions - self.offsets) * self.gains
         unsupervised = places[:, self.class_dimensions :]
         unsupervised /= np.maximum(np.linalg.norm(unsupervised, axis=1, keepdims=True), 1e-12)
         return quantise(places)

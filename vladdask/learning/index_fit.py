@@ -15,7 +15,7 @@ MOST_PRINCIPAL = 96
 MOST_CLASS = 128
 PASSES = 3
 # A regression stops with this share of its residual left. Going on does not change a ranking.
-TOLERANCE = 0.05
+TOLERANCE = 0.12
 # Graph dimensions are left out where fewer images than this share have no label.
 UNLABELLED = 0.1
 GRAPH_WEIGHT = 0.75
@@ -85,6 +85,12 @@ class Dimensions(NamedTuple):
     energies: Array
 
 
+def principal_dual(spectrum: Spectrum) -> Dimensions:
+    """The principal directions, of unit length, by their coefficients of the rows."""
+    coefficients = centre(spectrum.vectors / np.sqrt(spectrum.values))
+    return Dimensions(coefficients.T, spectrum.values / len(coefficients))
+
+
 def regress(gram: Array, spectrum: Spectrum, targets: Targets, alpha: float) -> Dimensions:
     """Ridge regression in the dual: each direction is given by its coefficients of the rows."""
     rows = targets.rows
@@ -117,12 +123,13 @@ def blend(
     if classes:
         # Few classes need little weight to stay apart, and say little about an unknown image.
         count = len(classes.energies) + 1
-        weight = 0.8 * count / (count + 3)
+        weight = 0.9 * count / (count + 4)
         kinds.insert(0, (classes, _even_gains(classes, weight / (1 - weight))))
     directions = np.concatenate([quantise(kind.directions) for kind, _ in kinds])
     gains = np.concatenate([gain for _, gain in kinds]).astype(np.float32)
     offsets = project(directions, mean[None])[:, 0]
-    return Embedder(directions, offsets, gains, len(classes.energies) if classes else 0)
+    counts = (len(kind.energies) if kind else 0 for kind in (classes, graph))
+    return Embedder(directions, offsets, gains, *counts)
 
 
 def _variances(kind: Dimensions) -> Array:

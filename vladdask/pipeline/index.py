@@ -4,7 +4,6 @@ import numpy as np
 
 from vladdask.config.index import IndexSettings
 from vladdask.learning import duplicates
-from vladdask.learning.index import Embedder
 from vladdask.pipeline.collection import Collection
 from vladdask.pipeline.gram import Gram
 from vladdask.pipeline.index_steps import Steps, read_places
@@ -38,45 +37,33 @@ def build_index(job: Job, collection: Collection, gram: Gram | None) -> str:
 
     steps = Steps(job, name)
     if gram is None:
-        embedder, principal = fit_streamed(steps, collection, labels)
+        model, places = fit_streamed(steps, collection, labels)
     else:
-        embedder, principal = fit_exact(steps, collection, labels, gram)
-    model, places = steps.place(collection, embedder)
+        model, places = fit_exact(steps, collection, labels, gram)
     trees = range(duplicates.tree_count(len(collection)))
-    found = steps.map("duplicates", _find_candidates, trees, places, principal, settings.seed)
-    job.map("index", _assemble, [name], job.store, model, places, found, gram, principal)
+    found = steps.map("duplicates", _find_candidates, trees, model, places, settings.seed)
+    job.map("index", _assemble, [name], job.store, model, places, found, gram)
     steps.discard()
     return name
 
 
 def _find_candidates(
-    tree: int, store: Store, places: list[str], principal: int, seed: int
+    tree: int, store: Store, model: str, places: list[str], seed: int
 ) -> duplicates.Candidates:
-    return duplicates.find_candidates(read_places(store, places, principal), tree, seed)
+    principal = read_places(store, places, store.read(model).attrs["principal_dimensions"])
+    return duplicates.find_candidates(principal, tree, seed)
 
 
 def _assemble(
-    name: str,
-    store: Store,
-    model: str,
-    places: list[str],
-    found: list[str],
-    gram: Gram | None,
-    principal: int,
+    name: str, store: Store, model: str, places: list[str], found: list[str], gram: Gram | None
 ) -> None:
     candidates = [duplicates.Candidates(**store.read(tree).arrays()) for tree in found]
-    pairs, scores = duplicates.near_duplicates(
-        candidates, None if gram is None else gram.load(store)
-    )
+    cosines = None if gram is None else gram.load(store)
+    pairs, scores = duplicates.near_duplicates(candidates, cosines)
     embedder = store.read(model)
-    arrays = embedder.arrays(Embedder.ARRAYS) | {
+    arrays = embedder.arrays() | {
         "codes": read_places(store, places),
         "near_duplicates": pairs[:MOST_PAIRS],
         "duplicate_scores": scores[:MOST_PAIRS],
     }
-    sizes = {
-        "graph_dimensions": len(arrays["gains"]) - embedder.attrs["class_dimensions"] - principal,
-        "principal_dimensions": principal,
-        "near_duplicates": len(pairs),
-    }
-    store.write(name, arrays, embedder.attrs | sizes)
+    store.write(name, arrays, embedder.attrs | {"near_duplicates": len(pairs)})

@@ -8,15 +8,18 @@ from vladdask.arrays import Array
 from vladdask.config import Settings
 from vladdask.encoding.codes import quantise
 from vladdask.learning import index_fit
-from vladdask.learning.index import Embedder
 from vladdask.learning.index_fit import Dimensions, Spectrum, Targets
 from vladdask.pipeline.collection import Collection
 from vladdask.pipeline.gram import Gram
-from vladdask.pipeline.index_steps import Steps, read_places
+from vladdask.pipeline.index_steps import Places, Steps, read_embedder, read_places
 from vladdask.pipeline.sums import weighted_sums
 from vladdask.store import Store
 
 COLUMNS_PER_TASK = 64
+ROWS_PER_TASK = 2560
+# Up to this many bytes of codes, images are placed just as queries are, which is exact. The Gram
+# matrix places them five times as fast, to within the rounding of the directions.
+FEW_BYTES = 2**27
 
 
 class GraphTable(NamedTuple):
@@ -25,17 +28,22 @@ class GraphTable(NamedTuple):
 
 def fit_exact(
     steps: Steps, collection: Collection, labels: Array, gram: Gram
-) -> tuple[Embedder, int]:
-    """The embedder, and how many of its dimensions are principal ones."""
+) -> tuple[str, list[str]]:
+    """The stored embedder, and the objects that hold every image's place."""
     stored, spectrum = find_spectrum(steps, collection, gram)
     classes, graph = index_fit.targets_of_classes(labels, steps.job.settings.seed), None
     if index_fit.needs_graph(labels, classes):
         everyone = np.arange(len(collection))
         whitened = quantise(spectrum.vectors * spectrum.values**0.25)
         graph = find_graph(steps, everyone, [steps.put({"rows": everyone, "codes": whitened})])
-    duals = [targets and _regress(steps, targets, gram, stored) for targets in (classes, graph)]
-    mean, principal, others = sum_directions(steps, collection, spectrum, *duals)
-    return index_fit.blend(mean, others[0], others[1], principal), len(principal.energies)
+    duals = [_regress(steps, targets, gram, stored) for targets in (classes, graph) if targets]
+    duals.append(index_fit.principal_dual(spectrum))
+    mean, summed = sum_directions(steps, collection, duals)
+    embedder = index_fit.blend(mean, classes and summed[0], graph and summed[-2], summed[-1])
+    model = steps.put_embedder(embedder)
+    if len(collection) * collection.width <= FEW_BYTES:
+        return model, steps.place(collection, model)
+    return model, _place_from_gram(steps, model, gram, duals, summed)
 
 
 def find_spectrum(steps: Steps, collection: Collection, gram: Gram) -> tuple[str, Spectrum]:
@@ -82,16 +90,25 @@ def _regress_columns(
 
 
 def sum_directions(
-    steps: Steps, collection: Collection, spectrum: Spectrum, *duals: Dimensions | None
-) -> tuple[Array, Dimensions, list[Dimensions | None]]:
-    """The mean, the principal dimensions and the `duals`' own, in one pass over the shards."""
+    steps: Steps, collection: Collection, duals: list[Dimensions]
+) -> tuple[Array, list[Dimensions]]:
+    """The mean, and the directions that the `duals` stand for, in one pass over the shards."""
     n = len(collection)
-    unit = index_fit.centre(spectrum.vectors / np.sqrt(spectrum.values)).T
-    kinds = [np.full((1, n), 1 / (n + 1)), unit, *(dual.directions for dual in duals if dual)]
+    kinds = [np.full((1, n), 1 / (n + 1), np.float32), *(dual.directions for dual in duals)]
     sums = weighted_sums(steps.job, collection, np.concatenate(kinds).T)
-    mean, principal, *others = np.split(sums, np.cumsum([len(kind) for kind in kinds[:-1]]))
-    return (
-        mean[0],
-        Dimensions(principal, spectrum.values / n),
-        [dual and Dimensions(others.pop(0), dual.energies) for dual in duals],
-    )
+    mean, *summed = np.split(sums, np.cumsum([len(kind) for kind in kinds[:-1]]))
+    return mean[0], [Dimensions(s, dual.energies) for s, dual in zip(summed, duals, strict=True)]
+
+
+def _place_from_gram(
+    steps: Steps, model: str, gram: Gram, duals: list[Dimensions], summed: list[Dimensions]
+) -> list[str]:
+    lengths = np.concatenate([np.linalg.norm(kind.directions, axis=1) for kind in summed])
+    unit = np.concatenate([dual.directions for dual in duals]).T / np.maximum(lengths, 1e-15)
+    spans = [slice(start, start + ROWS_PER_TASK) for start in range(0, len(gram), ROWS_PER_TASK)]
+    return steps.map("embed", _place, spans, model, gram, steps.put({"coefficients": unit}))
+
+
+def _place(span: slice, store: Store, model: str, gram: Gram, stored: str) -> Places:
+    along_directions = gram.load(store)[span] @ store.read(stored)["coefficients"]
+    return Places(np.arange(len(gram))[span], read_embedder(store, model).place(along_directions))

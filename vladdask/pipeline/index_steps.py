@@ -48,15 +48,17 @@ class Steps:
         """As few tasks as keep the workers busy, since each reads a matrix of directions."""
         return split_parts(parts, min(self.job.workers, -(-len(members(parts)) // ROWS_PER_TASK)))
 
-    def place(self, collection: Collection, embedder: Embedder) -> tuple[str, list[str]]:
-        """The stored embedder, and the objects that hold the collection's `Places`."""
-        model = self.put(embedder.arrays(), {"class_dimensions": embedder.class_dimensions})
+    def put_embedder(self, embedder: Embedder) -> str:
+        return self.put(embedder.arrays(), embedder.attrs())
+
+    def place(self, collection: Collection, model: str) -> list[str]:
+        """Embed the shards with a stored embedder. The objects returned hold `Places`."""
         runs = [
             piece
             for run in self.runs(collection.parts())
             for piece in split_parts(run, -(-len(members(run)) // MOST_ROWS_PER_TASK))
         ]
-        return model, self.map("embed", _place, runs, model, collection.width)
+        return self.map("embed", _place, runs, model, collection.width)
 
     def discard(self) -> None:
         for name in self._objects:
@@ -68,9 +70,13 @@ def _keep(named: tuple[str, Any], store: Store, step: Callable[..., Any], *share
     return store.write(name, step(item, store, *shared)._asdict())
 
 
-def _place(parts: list[Part], store: Store, model: str, width: int) -> Places:
+def read_embedder(store: Store, model: str) -> Embedder:
     stored = store.read(model)
-    embedder = Embedder.from_stored(stored.arrays(), stored.attrs)
+    return Embedder.from_stored(stored.arrays(), stored.attrs)
+
+
+def _place(parts: list[Part], store: Store, model: str, width: int) -> Places:
+    embedder = read_embedder(store, model)
     codes = [embedder.embed(codes) for _, codes in batches(store, parts, width)]
     return Places(members(parts), np.concatenate(codes))
 

@@ -12,7 +12,6 @@ import numpy as np
 
 from vladdask.arrays import Array
 from vladdask.learning import index_fit
-from vladdask.learning.index import Embedder
 from vladdask.learning.index_fit import Dimensions, Targets
 from vladdask.learning.products import add_weighted_sums, project
 from vladdask.learning.spectrum import solve_shifted
@@ -31,26 +30,27 @@ class Sums(NamedTuple):
     sums: Array
 
 
-def fit_streamed(steps: Steps, collection: Collection, labels: Array) -> tuple[Embedder, int]:
-    """The embedder, and how many of its dimensions are principal ones."""
+def fit_streamed(steps: Steps, collection: Collection, labels: Array) -> tuple[str, list[str]]:
+    """The stored embedder, and the objects that hold every image's place."""
     job = steps.job
     shuffled = np.random.default_rng(job.settings.seed).permutation(len(collection))
     rows = np.sort(shuffled[: min(PRINCIPAL_SAMPLE, job.settings.gram_limit)])
     sample = gather(job, collection.subset(rows))
     _, spectrum = find_spectrum(steps, sample, compute_gram(job, sample))
-    mean, principal, _ = sum_directions(steps, sample, spectrum)
+    mean, [principal] = sum_directions(steps, sample, [index_fit.principal_dual(spectrum)])
     classes, graph = index_fit.targets_of_classes(labels, job.settings.seed), None
     if index_fit.needs_graph(labels, classes):
         rows = np.sort(shuffled[:GRAPH_SAMPLE])
-        whitening = index_fit.blend(mean, None, None, principal)
-        graph = find_graph(steps, rows, steps.place(collection.subset(rows), whitening)[1])
+        whitening = steps.put_embedder(index_fit.blend(mean, None, None, principal))
+        graph = find_graph(steps, rows, steps.place(collection.subset(rows), whitening))
     # The variance that is left for the other directions, of which there are no more than rows.
     left = max(0, 1 - mean @ mean - principal.energies.sum())
     fitted = [
         targets and _regress(steps, collection.subset(targets.rows), targets, mean, principal, left)
         for targets in (classes, graph)
     ]
-    return index_fit.blend(mean, fitted[0], fitted[1], principal), len(principal.energies)
+    model = steps.put_embedder(index_fit.blend(mean, fitted[0], fitted[1], principal))
+    return model, steps.place(collection, model)
 
 
 def _regress(
