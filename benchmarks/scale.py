@@ -35,7 +35,7 @@ def crop(folder, total, originals, index):
                 random.uniform(0, 0.12, 4) + np.array([0, 0, 0.88, 0.88])
             )
             quality = int(random.integers(60, 96))
-            image.crop(box.round()).save(
+            image.crop(tuple(box.round())).save(
                 folder / path.parent.name / f"{number}.jpg", quality=quality
             )
 

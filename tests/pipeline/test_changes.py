@@ -47,7 +47,6 @@ def test_when_a_vocabulary_is_outgrown():
     assert "are gone" in outgrown(names[:40], names[21:61], 4096)
 
 
-def test_drift_counts_in_both_directions():
-    assert drifted(1.0, [1.05, 0.99]) is None
-    assert "+20%" in drifted(1.0, [1.2])
-    assert "-20%" in drifted(1.0, [0.8])
+def test_drift_is_the_share_of_descriptors_that_changed_words():
+    assert drifted([0.5, 0.3, 0.2], [0.4, 0.35, 0.25]) is None
+    assert "30%" in drifted([0.5, 0.3, 0.2], [0.2, 0.3, 0.5])

@@ -31,7 +31,7 @@ def make_collection(job, vectors, labels=None, held_out=None, seed=0):
         rows = order[start : start + job.settings.shard_size]
         names = [contents[row] for row in rows]
         ones = [1] * len(rows)
-        attrs = {"contents": names, "counts": ones, "distortions": ones, "width": codes.shape[1]}
+        attrs = {"contents": names, "counts": ones, "width": codes.shape[1]}
         name = layout.shard_name("encodings", recipe, names)
         held.add([job.store.write(name, {"codes": codes[rows]}, attrs)])
     labels = np.full(count, -1) if labels is None else labels

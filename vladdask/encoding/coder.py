@@ -26,8 +26,6 @@ class Coder:
             return quantise(self._encoder.encode(features))
         return quantise(features.descriptors.sum(axis=0, dtype=np.float32))
 
-    def distortion(self, features: Features) -> float:
-        """How far the descriptors lie from the vocabulary's words."""
-        if self._vocabulary and len(features.descriptors):
-            return float(self._vocabulary.distortion(features))
-        return 0.0
+    def usage(self, features: Features) -> Array:
+        """How the image's descriptors are shared among the words, if there are any."""
+        return self._vocabulary.usage(features) if self._vocabulary else np.zeros(0)

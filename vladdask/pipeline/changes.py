@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from statistics import fmean
 from typing import NamedTuple
 
 from vladdask.errors import VladdaskError
 from vladdask.store.release import Images
 
 GROWTH = 2
-DRIFT = 0.1
+DRIFT = 0.15
 
 
 class File(NamedTuple):
@@ -62,12 +61,12 @@ def outgrown(sampled: Sequence[str], training: Iterable[str], sample_images: int
     return None
 
 
-def drifted(then: float, distortions: Sequence[float]) -> str | None:
+def drifted(then: Sequence[float], now: Sequence[float]) -> str | None:
     """Why the images are no longer of the kind that the vocabulary was learned on.
 
-    Plainer pictures lie closer to any words, so a fall is as much a sign as a rise.
+    `then` and `now` are each word's share of the descriptors.
     """
-    change = fmean(distortions) / then - 1 if then and distortions else 0
-    if abs(change) > DRIFT:
-        return f"the images have drifted: their distance to its words has changed by {change:+.0%}"
+    moved = sum(abs(old - new) for old, new in zip(then, now, strict=True)) / 2
+    if moved > DRIFT:
+        return f"the images have drifted: {moved:.0%} of their descriptors fall to other words"
     return None

@@ -10,7 +10,7 @@ from vladdask.pipeline.corpus import split_evenly
 from vladdask.pipeline.job import Job
 from vladdask.store import Store, layout
 from vladdask.store.collection import Collection, Part, read_codes
-from vladdask.store.shards import Holdings
+from vladdask.store.shards import Holdings, mean_usage
 
 __all__ = ["Collection", "Part", "Role", "assign_roles", "collect", "gather", "read_codes"]
 
@@ -70,12 +70,14 @@ def copy_rows(rows: list[tuple[str, int]], store: Store, recipe: str, kind: str)
     sources = [(store.read(shard), chosen) for shard, chosen in wanted.items()]
     attrs = {
         key: [stored.attrs[key][row] for stored, chosen in sources for row in chosen]
-        for key in ("contents", "counts", "distortions")
+        for key in ("contents", "counts")
     }
     name = layout.shard_name(kind, recipe, ["copied", *attrs["contents"]])
     if not store.has(name):
+        usages = (stored.attrs.get("usage", []) for stored, _ in sources)
+        usage = mean_usage(usages, [len(chosen) for _, chosen in sources])
         codes = np.concatenate([stored["codes"][chosen] for stored, chosen in sources])
-        store.write(name, {"codes": codes}, {**attrs, "width": codes.shape[1]})
+        store.write(name, {"codes": codes}, {**attrs, "width": codes.shape[1], "usage": usage})
     return name
 
 

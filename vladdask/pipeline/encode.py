@@ -11,7 +11,7 @@ from vladdask.encoding.coder import Coder
 from vladdask.pipeline.cache import cached
 from vladdask.pipeline.corpus import Batch, Corpus
 from vladdask.store import Store, layout
-from vladdask.store.shards import Holdings
+from vladdask.store.shards import Holdings, mean_usage
 
 
 class Variant(NamedTuple):
@@ -46,12 +46,12 @@ def encode_shard(batch: Batch, variants: Sequence[Variant]) -> list[str]:
     if all(map(store.has, names)):
         return names
     coders = cached("coders", recipes, partial(_coders, store, variants))
-    contents, counts, codes, distortions = [], [], [], []
+    contents, counts, codes, usages = [], [], [], []
     for content, features in batch.features():
         contents.append(content)
         codes.append([coder.code(features) for coder in coders])
         counts.append(len(features.descriptors) if codes[-1][0].any() else 0)
-        distortions.append([coder.distortion(features) for coder in coders])
+        usages.append([coder.usage(features) for coder in coders])
     if not contents:
         return []
     for index, name in enumerate(names):
@@ -59,7 +59,7 @@ def encode_shard(batch: Batch, variants: Sequence[Variant]) -> list[str]:
         attrs = {"contents": contents, "counts": counts, "width": matrix.shape[1]}
         if not store.has(name):
             store.write(
-                name, {"codes": matrix}, attrs | {"distortions": [d[index] for d in distortions]}
+                name, {"codes": matrix}, attrs | {"usage": mean_usage(row[index] for row in usages)}
             )
     return names
 

@@ -88,7 +88,7 @@ def draft_release(
         unreadable={c: error.reason for c, error in corpus.failures.items() if not error.transient},
         collection=collection,
         vocabulary=update.vocabulary,
-        fitted_on=update.fitted_on,
+        usage=update.usage,
         classifier=classifier,
         index=index,
         report=None,

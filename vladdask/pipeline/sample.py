@@ -7,6 +7,7 @@ and the same however the images are sharded.
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -80,14 +81,19 @@ def merge_draws(draws: list[Draw], store: Store, name: str, cutoff: float, size:
     store.write(name, sample)
 
 
+def sample_name(corpus: Corpus, images: list[str]) -> str:
+    settings, usable = corpus.job.settings, corpus.usable(images)
+    return layout.name(
+        "samples", corpus.extraction.recipe, usable, settings.sample_size, settings.seed
+    )
+
+
 def draw_sample(corpus: Corpus, images: list[str]) -> str:
     """Store the sample of these images, and return its name."""
     job, size = corpus.job, corpus.job.settings.sample_size
 
-    def name() -> str:
-        recipe = corpus.extraction.recipe
-        return layout.name("samples", recipe, corpus.usable(images), size, job.settings.seed)
-
+    # The name changes as images turn out to be unreadable.
+    name = partial(sample_name, corpus, images)
     draws: list[Draw] = []
     short, per_image, cutoff = images, MARGIN * size / max(1, len(images)) + 16, 1.0
     while short and not job.store.has(name()):

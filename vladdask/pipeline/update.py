@@ -1,7 +1,6 @@
 """One run's way from the last release to the next: what it may reuse, and what it must make."""
 
 from dataclasses import replace
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -14,9 +13,9 @@ from vladdask.pipeline.corpus import Corpus, extraction_recipe
 from vladdask.pipeline.encode import encode, variant
 from vladdask.pipeline.job import Job
 from vladdask.pipeline.plan import Plan, make_plan
-from vladdask.pipeline.sample import choose_images, draw_sample
+from vladdask.pipeline.sample import choose_images, draw_sample, sample_name
 from vladdask.pipeline.scan import Scan
-from vladdask.pipeline.vocabulary import learn_vocabulary
+from vladdask.pipeline.vocabulary import learn_vocabulary, vocabulary_name
 from vladdask.store.release import Images, Skipped
 from vladdask.store.shards import Holdings
 from vladdask.versions import library_versions
@@ -41,7 +40,7 @@ class Update:
         )
         self._recall_unreadable()
         self.vocabulary = previous.vocabulary if previous and job.settings.aggregated else None
-        self.fitted_on = previous.fitted_on if previous else {}
+        self.usage = previous.usage if previous else []
         self.refit = self._why_refit(refit) if job.settings.aggregated else None
         self.refitted = self.refit
         self.held: Holdings | None = None
@@ -85,9 +84,13 @@ class Update:
         return changes.outgrown(sampled, training, job.settings.sample_images)
 
     def _missing(self) -> list[str]:
+        vocabulary = self.vocabulary
         if self.refit:
-            return self.corpus.usable()
-        recipe = variant(self.corpus, self.vocabulary).recipe
+            # An interrupted run may have learned it already.
+            sample = sample_name(self.corpus, choose_images(self._training(), self.job.settings))
+            if not self.job.store.has(vocabulary := vocabulary_name(sample, self.job.settings)):
+                return self.corpus.usable()
+        recipe = variant(self.corpus, vocabulary).recipe
         self.held = self.held or self.corpus.holdings("encodings", recipe)
         return self.held.missing(self.corpus.usable())
 
@@ -143,17 +146,18 @@ class Update:
     def encode(self) -> None:
         [self.held] = encode(self.corpus, [variant(self.corpus, self.vocabulary)])
         self.counts()
+        if not self.corpus.usable():
+            raise InputError(self.corpus.explain_emptiness())
         compact(self.job, self.held, self.corpus.usable())
 
     def has_drifted(self) -> bool:
         """Whether the images just encoded call for another vocabulary."""
         assert self.held
-        places = (self.held.places[content] for content in self.corpus.usable(self._training()))
-        distortions = [place.distortion for place in places if place.descriptors]
         if self.refit:
-            self.refit, self.fitted_on = None, {"distortion": fmean(distortions or [0])}
+            self.refit, self.usage = None, self.held.usage(self.corpus.usable())
         elif self.vocabulary:
-            self.refit = self.refitted = changes.drifted(self.fitted_on["distortion"], distortions)
+            usage = self.held.usage(self.corpus.usable())
+            self.refit = self.refitted = changes.drifted(self.usage, usage)
         return self.refit is not None
 
     def collection(self) -> Collection:

@@ -65,10 +65,13 @@ def fit_vocabulary(
     store.write(name, {**arrays, "images": np.array(images, "S32")}, attrs)
 
 
+def vocabulary_name(sample: str, settings: Settings) -> str:
+    return layout.name("vocabularies", sample, settings.part(VocabularySettings), settings.seed)
+
+
 def learn_vocabulary(job: Job, sample: str, images: list[str]) -> str:
     """Learn from the `sample` of these `images`, and return the vocabulary's name."""
-    settings = job.settings
-    name = layout.name("vocabularies", sample, settings.part(VocabularySettings), settings.seed)
+    name = vocabulary_name(sample, job.settings)
     if not job.store.has(name):
-        job.map("vocabulary", fit_vocabulary, [name], job.store, sample, settings, images)
+        job.map("vocabulary", fit_vocabulary, [name], job.store, sample, job.settings, images)
     return name

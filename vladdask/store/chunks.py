@@ -6,6 +6,7 @@ which checks them, because Zarr itself reads a missing chunk as zeros.
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -34,13 +35,17 @@ class ArrayWriter:
     ) -> None:
         self._files: dict[str, Any] = {}
         self._put, self._rows, self._pending, self._written = put, rows, [like[:0]], 0
-        tail = _numeric(like).shape[1:]
-        self._array = zarr.create_array(
+        self._like, self._compress = _numeric(like[:0]), compress
+
+    @cached_property
+    def _array(self) -> "zarr.Array[Any]":
+        tail = self._like.shape[1:]
+        return zarr.create_array(
             MemoryStore(self._files),
             shape=(2**40, *tail),
-            chunks=(rows, *(max(1, extent) for extent in tail)),
-            dtype=_numeric(like).dtype,
-            compressors=ZstdCodec(level=1) if compress else None,
+            chunks=(self._rows, *(max(1, extent) for extent in tail)),
+            dtype=self._like.dtype,
+            compressors=ZstdCodec(level=1) if self._compress else None,
             chunk_key_encoding={"name": "default", "separator": "."},
             config={"write_empty_chunks": True},
         )
@@ -56,7 +61,10 @@ class ArrayWriter:
             self._pending = [joined[whole:]]
 
     def finish(self) -> None:
-        self._write(np.concatenate(self._pending))
+        rest = np.concatenate(self._pending)
+        if not self._written:
+            self._rows = max(1, len(rest))
+        self._write(rest)
         metadata = self._array.metadata.update_shape((self._written, *self._array.shape[1:]))
         prototype = default_buffer_prototype()
         self._put(RECORD, memoryview(metadata.to_buffer_dict(prototype)[RECORD].to_bytes()))

@@ -56,8 +56,8 @@ class Release:
     """Why these contents cannot be decoded. They are not read again."""
     collection: Collection
     vocabulary: str | None
-    fitted_on: dict[str, float]
-    """The training images' mean `distortion` when the vocabulary was learned."""
+    usage: list[float]
+    """Each word's share of the collection's descriptors when the vocabulary was learned."""
     classifier: str | None
     index: str
     report: str | None

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from vladdask.store.layout import shard_prefix
 from vladdask.store.objects import Store, Stored
@@ -17,7 +19,12 @@ class Place(NamedTuple):
     row: int
     start: int
     descriptors: int
-    distortion: float
+
+
+def mean_usage(usages: Iterable[Any], weights: list[int] | None = None) -> list[float]:
+    """The mean of some images' shares of descriptors by word, as a record holds it."""
+    shares: list[float] = np.average(list(usages), axis=0, weights=weights).round(5).tolist()
+    return shares
 
 
 class Holdings:
@@ -29,6 +36,7 @@ class Holdings:
         self.width = 0
         self._store = store
         self._lengths: dict[str, int] = {}
+        self._usages: dict[str, list[float]] = {}
         chosen = set(preferred)
         shards = list(store.find(shard_prefix(kind, recipe)))
         for shard in sorted(shards, key=lambda s: (s.name in chosen, len(s.attrs["contents"]))):
@@ -43,10 +51,11 @@ class Holdings:
         attrs, start = shard.attrs, 0
         self.width = attrs["width"]
         self._lengths[shard.name] = len(attrs["contents"])
-        distortions = attrs.get("distortions") or [0.0] * len(attrs["contents"])
-        rows = zip(attrs["contents"], attrs["counts"], distortions, strict=True)
-        for row, (content, count, distortion) in enumerate(rows):
-            self.places[content] = Place(shard.name, row, start, count, distortion)
+        self._usages[shard.name] = attrs.get("usage", [])
+        for row, (content, count) in enumerate(
+            zip(attrs["contents"], attrs["counts"], strict=True)
+        ):
+            self.places[content] = Place(shard.name, row, start, count)
             start += count
 
     def missing(self, contents: Iterable[str]) -> list[str]:
@@ -55,6 +64,11 @@ class Holdings:
     def shards(self, contents: Iterable[str]) -> Counter[str]:
         """How many of these images each shard supplies."""
         return Counter(self.places[c].shard for c in contents if c in self.places)
+
+    def usage(self, contents: Iterable[str]) -> list[float]:
+        """How these images use the words, taking each to be typical of its shard."""
+        live = self.shards(contents)
+        return mean_usage(map(self._usages.__getitem__, live), list(live.values()))
 
     def scattered(self, contents: list[str], shard_size: int) -> list[str]:
         """The images worth copying to new shards: theirs are mostly dead, or small and many."""
