@@ -129,11 +129,12 @@ def test_threads_and_a_stored_vocabulary_give_the_same_bits(preset):
     assert all(np.array_equal(vector, encoder.encode(features)) for vector in vectors)
 
 
-def test_distortion_is_the_mean_squared_distance_to_the_nearest_word():
+def test_usage_is_the_share_of_descriptors_nearest_to_each_word():
     vocabulary, features = learn("paper").vocabulary, random_features(100)
     squares = ((features.descriptors[:, None] - vocabulary.words.astype(float)) ** 2).sum(axis=2)
-    assert vocabulary.distortion(features) == pytest.approx(squares.min(axis=1).mean())
-    assert vocabulary.distortion(random_features(0)) == 0
+    nearest = np.bincount(squares.argmin(axis=1), minlength=squares.shape[1])
+    assert vocabulary.usage(features) == pytest.approx(nearest / len(squares))
+    assert not vocabulary.usage(random_features(0)).any()
 
 
 @pytest.mark.parametrize("wrong", [np.zeros((5, 64), np.uint8), np.zeros((5, 128), np.float32)])

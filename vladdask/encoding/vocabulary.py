@@ -13,7 +13,7 @@ from vladdask.encoding.projection import Projection
 from vladdask.features.extractor import Features
 
 PROBES = 256
-"""Descriptors of an image that its distortion is measured on."""
+"""Descriptors of an image that its usage of the words is measured on."""
 
 
 class Vocabulary:
@@ -41,11 +41,12 @@ class Vocabulary:
         axes = arrays.get("pca_axes", np.empty((0, width), np.float32))
         return cls(Projection(mean, axes, bool(sift), settings), arrays["words"])
 
-    def distortion(self, features: Features) -> float:
-        """The mean squared distance from a descriptor to its nearest word; 0 with none."""
+    def usage(self, features: Features) -> Array:
+        """The share of an image's descriptors that each word is nearest to; zeros with none."""
         count = len(features.descriptors)
         if not count:
-            return 0.0
+            return np.zeros(len(self.words))
         rows = np.arange(min(count, PROBES)) * count // min(count, PROBES)
         points = self.projection.points(features.descriptors[rows], features.positions[rows])
-        return float(self.codebook.nearest(points, 1)[1].mean() / self.projection.scale**2)
+        nearest = self.codebook.nearest(points, 1)[0][0]
+        return np.bincount(nearest, minlength=len(self.words)) / len(rows)
