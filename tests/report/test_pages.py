@@ -15,7 +15,7 @@ from vladdask.config import Limits
 from vladdask.errors import TransientError
 from vladdask.model import Model
 from vladdask.pipeline.report import make_thumbnails
-from vladdask.report import neighbours, thumbnails
+from vladdask.report import copies, neighbours, thumbnails
 from vladdask.report.accuracy import Accuracy
 from vladdask.report.contact_sheet import contact_sheet
 from vladdask.report.markdown import escape, release_markdown
@@ -75,11 +75,13 @@ def test_one_image_then_a_growing_collection(build, tmp_path, view):
     assert "first release" in page.inner_text("#changes")
 
     make_folder(source, 6, ["bars", "boxes"])
+    picture("bars", 77).save(source / "bars/bars-000.jpg")
     build(make_folder(source, 2, ["rings"]), store)
     page = view(page_of(store))
     assert page.inner_text("#unestimated").endswith("rings.")
     changes = page.inner_text("#changes")
     assert "13\nadded" in changes and "New classes: boxes, rings." in changes
+    assert "replaced: bars/bars-000.jpg." in changes
     assert page.locator(".absent").count() == 0
 
 
@@ -132,6 +134,14 @@ def test_the_page_is_bounded_and_fits_a_phone(untidy, tmp_path, view, classes, n
     assert page.locator(".matrix").count() == (classes <= 10)
     assert page.locator("#weakest .card").count() == min(classes, 8)
     assert page.locator(".absent").count() == 0
+
+
+def test_one_picture_saved_often_does_not_crowd_out_the_others():
+    rows, labels = np.arange(7), ["a"] * 6 + ["b"]
+    images = Images(list("0123456"), labels, np.zeros(7, bool), rows.astype("S32"), rows)
+    pairs = np.array([[0, 1], [0, 2], [1, 2], [3, 4], [5, 6]])
+    found = copies.near(images, rows, pairs, np.array([1, 1, 1, 0.9, 0.8]))
+    assert [pair.files for pair in found] == [[5, 6], [0, 1], [3, 4], [0, 2], [1, 2]]
 
 
 def test_a_test_split_alone_is_scored(untidy):

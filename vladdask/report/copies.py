@@ -30,7 +30,15 @@ def near(images: Images, file_of_row: Array, pairs: Array, scores: Array) -> lis
     """The index's pairs of rows as pairs of files, those that do harm first."""
     files = np.sort(file_of_row[pairs], axis=1).tolist()
     found = [_describe(images, *pair) for pair in zip(files, scores.tolist(), strict=True)]
-    return sorted(found, key=lambda pair: (_harm(pair), -(pair.score or 0), pair.files))
+    found.sort(key=lambda pair: (_harm(pair), -(pair.score or 0), pair.files))
+    # A picture saved ten times makes 45 pairs, which must not crowd out the other pictures.
+    seen: set[int] = set()
+    fresh: list[Copies] = []
+    repeats: list[Copies] = []
+    for pair in found:
+        (fresh if seen.isdisjoint(pair.files) else repeats).append(pair)
+        seen.update(pair.files)
+    return sorted(fresh + repeats, key=_harm)
 
 
 def _describe(images: Images, files: list[int], score: float | None = None) -> Copies:

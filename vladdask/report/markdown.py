@@ -10,11 +10,13 @@ from vladdask.store import Store
 from vladdask.store.pointer import current_name
 
 ROWS = 20
+# An underscore inside a word is not markup. The last two cases would become links.
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~#!$@]|(?<![^\W_])_|_(?![^\W_])|:(?=/)|(?<=www)\.")
 
 
 def escape(text: str) -> str:
     """Text that reads as itself in Markdown, also in a table's cell."""
-    return re.sub(r"[\\`*_\[\]<>|&~#!$@]|:(?=/)|(?<=www)\.", _entity, " ".join(text.splitlines()))
+    return _MARKUP.sub(_entity, " ".join(text.splitlines()))
 
 
 def _entity(character: re.Match[str]) -> str:

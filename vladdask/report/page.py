@@ -54,6 +54,7 @@ class Report:
         self.featureless: list[int] = np.flatnonzero(images.rows < 0).tolist()
         new = ~np.isin(images.contents, (previous or release).images.contents)
         self.added: list[int] = np.flatnonzero(new)[: SHOWN["added"]].tolist()
+        self.gone = self._gone()
 
     def wanted(self) -> list[int]:
         """The files whose thumbnails the page shows, the first of each part first."""
@@ -95,6 +96,12 @@ class Report:
         for reason, count in reasons.items():
             kinds[re.sub(r"^[\d, x]+\w+ is |: .*", "", reason)] += count
         return kinds.most_common(8)
+
+    def _gone(self) -> list[str]:
+        """Some of the last release's files whose content is in this one under no name."""
+        before = (self.previous or self.release).images
+        files = np.flatnonzero(~np.isin(before.contents, self.release.images.contents))
+        return [before.paths[file] for file in files[: SHOWN["added"]]]
 
     def changed_settings(self) -> list[tuple[str, Any, Any]]:
         now = self.release.settings.model_dump(mode="json")
