@@ -51,7 +51,7 @@ def library():
     return vl
 
 
-def dense_sift(gray, bin_sizes=(4, 6, 8), step=4, contrast_threshold=0.005):
+def dense_sift(gray, bin_sizes=(4, 6, 8), step=4, contrast_threshold=0.01):
     """Fast dense SIFT of a uint8 picture: uint8 descriptors, and centres as fractions."""
     vl = library()
     height, width = gray.shape

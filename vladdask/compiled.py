@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
+
+from vladdask.arrays import Array
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -45,3 +48,10 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     with suppress(RuntimeError):
         dispatcher._cache = _Cache(function)
     return cast(Callable[P, R], dispatcher)
+
+
+def frozen(array: Array, dtype: type) -> Array:
+    """A read-only contiguous view, so that a kernel is compiled for one kind of array alone."""
+    view: Array = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view

@@ -30,5 +30,6 @@ def encode(points, positions, words, settings):
             inside = points[row * columns + column == index]
             sums = llc_sums(inside, words, settings.n_neighbors, settings.llc_regulariser)
             sums = np.sign(sums) * np.abs(sums) ** settings.power
-            regions.append(unit(unit(sums, axis=1) if settings.word_norm else sums))
+            lengths = np.linalg.norm(sums, axis=1, keepdims=True)
+            regions.append(unit(sums / np.where(lengths > 0, lengths, 1) ** settings.word_norm))
     return unit(np.ravel(regions))

@@ -67,3 +67,14 @@ def test_a_sample_of_low_rank_gives_finite_values(count):
 def test_more_components_than_values_is_an_error():
     with pytest.raises(InputError, match="pca_components = 20 is more than the 10"):
         fit(Features(np.ones((5, 10), np.float32), np.zeros((5, 2))), pca_components=20)
+
+
+@pytest.mark.parametrize("components", [0, 20])
+def test_bytes_after_sift_proper_pass_the_pca_by(features, components):
+    extra = np.random.default_rng(0).integers(0, 256, (len(features.positions), 5), np.uint8)
+    longer = features._replace(descriptors=np.hstack([features.descriptors, extra]))
+    plain, passed = (
+        fit(given, root_sift=True, pca_components=components, position_weight=1).apply(given)
+        for given in (features, longer)
+    )
+    assert np.array_equal(passed, np.hstack([plain[:, :-2], extra / 128 - 1, plain[:, -2:]]))

@@ -42,7 +42,7 @@ def test_matches_the_float64_statement_on_a_photograph(preset):
     n_neighbors=st.integers(1, 6),
     pyramid=st.lists(st.sampled_from(["1x1", "2x2", "3x1", "1x3", "4x5"]), min_size=1, max_size=3),
     power=st.sampled_from([0.2, 0.5, 1]),
-    word_norm=st.booleans(),
+    word_norm=st.sampled_from([0, 0.75, 1]),
     llc_regulariser=st.sampled_from([1e-6, 1e-4, 0.1]),
 )
 def test_matches_the_float64_statement_for_any_settings(count, n_words, **overrides):

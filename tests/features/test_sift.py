@@ -123,3 +123,39 @@ def test_other_arrays_are_refused(wrong):
 def test_a_bad_argument_is_named():
     with pytest.raises(ValueError, match="step"):
         dense_sift(noise(40, 40), step=0)
+
+
+def describe(picture, **overrides):
+    return next(SiftExtractor(load_settings("paper", overrides=overrides)).describe([picture]))
+
+
+def test_colour_and_context_leave_sift_proper_as_it_is():
+    picture = Image.fromarray(load_sample_image("flower.jpg")).resize((150, 99))
+    found = describe(np.asarray(picture), colour_weight=1, context_weight=1)
+    plain = dense_sift(np.asarray(picture.convert("L")))
+    assert found.descriptors.shape[1] == 133
+    assert np.array_equal(found.descriptors[:, :128], plain.descriptors)
+
+
+@pytest.mark.parametrize("size", [3, 4])
+def test_colour_is_the_mean_over_the_patch(size):
+    picture = np.asarray(Image.fromarray(load_sample_image("flower.jpg")).resize((64, 43)))
+    found, side = describe(picture, colour_weight=0.8, bin_sizes=[size]), 3 * size + 1
+    corners = np.rint(found.positions * (64, 43) - side / 2).astype(int)
+    means = [picture[y : y + side, x : x + side].mean(axis=(0, 1)) / 255 for x, y in corners]
+    red, green, blue = np.transpose(means)
+    chroma = np.array([(red - green) / 2**0.5, (red + green - 2 * blue) / 6**0.5])
+    expected = [0.7 * ((red + green + blue) / 3 - 0.5), *chroma / np.sqrt(np.hypot(*chroma) + 0.02)]
+    assert (
+        np.abs(found.descriptors[:, 128:].T - (128 + 128 * 0.8 * np.array(expected))).max() < 0.51
+    )
+
+
+def test_context_is_the_scale_and_the_root_of_the_contrast():
+    strong, weak = (
+        describe(gray, context_weight=0.5, bin_sizes=[2, 16], contrast_threshold=0).descriptors
+        for gray in (noise(60, 60) // 4 * 4, noise(60, 60) // 4)
+    )
+    assert (strong[0, 128], strong[-1, 128]) == (128 - 32, 128 + 32)
+    assert weak[:, 129].min() > 128
+    np.testing.assert_allclose(strong[:, 129] - 128, 2 * (weak[:, 129] - 128), atol=1.5)

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from vladdask.config.group import Group
+from vladdask.config.sift import GRADIENT_BYTES, SIFT_WIDTHS
 from vladdask.errors import InputError
 
 MAX_WIDTH = 2**21
@@ -27,20 +28,22 @@ class VocabularySettings(Group):
     position_weight: float = Field(0, ge=0, le=2)
     """Weight of the patch's centred (x, y), appended to its descriptor. 0 appends nothing."""
 
-    def projected_width(self, descriptor_width: int) -> int:
-        """The length of a word, for descriptors of this length."""
-        if self.pca_components > descriptor_width:
+    def projected_width(self, descriptor_width: int, sift: bool = True) -> int:
+        """The length of a word. The bytes appended to SIFT pass the PCA by."""
+        reduced = GRADIENT_BYTES if sift and descriptor_width in SIFT_WIDTHS else descriptor_width
+        if self.pca_components > reduced:
             raise InputError(
                 f"pca_components = {self.pca_components} is more than "
-                f"the {descriptor_width} values in a descriptor."
+                f"the {reduced} values in a descriptor."
             )
-        return (self.pca_components or descriptor_width) + (2 if self.position_weight else 0)
+        appended = descriptor_width - reduced + 2 * bool(self.position_weight)
+        return (self.pca_components or reduced) + appended
 
 
 class EncodingSettings(VocabularySettings):
     n_neighbors: int = Field(4, ge=1, le=32)
     """K, the words that reconstruct each descriptor. 1 is plain VLAD."""
-    llc_regulariser: float = Field(1e-4, ge=1e-9, le=1000)
+    llc_regulariser: float = Field(0.02, ge=1e-9, le=1000)
     """Share of the local covariance's trace that is added to its diagonal."""
     pyramid: tuple[Annotated[str, Field(pattern=r"^[1-9][0-9]?x[1-9][0-9]?$")], ...] = Field(
         ("1x1", "2x2", "3x1"), min_length=1
@@ -48,18 +51,18 @@ class EncodingSettings(VocabularySettings):
     """Levels of the spatial pyramid, each as ROWSxCOLUMNS."""
     power: float = Field(0.2, gt=0, le=1)
     """Exponent of the signed power normalisation."""
-    word_norm: bool = False
-    """Bring each word's sum to unit length before its region is normalised."""
+    word_norm: float = Field(0, ge=0, le=1)
+    """Each word's sum is divided by this power of its length: 0 not at all, 1 to unit length."""
 
     @property
     def grids(self) -> list[tuple[int, ...]]:
         """The (rows, columns) of each level."""
         return [tuple(map(int, level.split("x"))) for level in self.pyramid]
 
-    def encoded_width(self, descriptor_width: int) -> int:
+    def encoded_width(self, descriptor_width: int, sift: bool = True) -> int:
         """The length of an image's vector, for descriptors of this length."""
         regions = sum(rows * columns for rows, columns in self.grids)
-        width = regions * self.n_words * self.projected_width(descriptor_width)
+        width = regions * self.n_words * self.projected_width(descriptor_width, sift)
         if width > MAX_WIDTH:
             raise InputError(
                 f"Each image would take {width:,} dimensions, and the limit is {MAX_WIDTH:,}. "

@@ -7,13 +7,17 @@ _DEFAULT: dict[str, Any] = {
     "max_area": 120_000,
     "min_area": 30_000,
     "bin_sizes": (2, 4, 8, 16),
-    "contrast_threshold": 0.001,
+    "smoothing": 0.08,
+    "contrast_threshold": 0.005,
+    "context_weight": 0.5,
+    "colour_weight": 0.7,
     "root_sift": True,
-    "pca_components": 62,
-    "position_weight": 1.0,
+    "pca_components": 57,
+    "whitening": 0.75,
+    "position_weight": 0.6,
     "n_words": 128,
-    "power": 0.5,
-    "word_norm": True,
+    "power": 0.75,
+    "word_norm": 0.75,
 }
 
 PRESETS: dict[str, dict[str, Any]] = {

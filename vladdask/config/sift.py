@@ -6,6 +6,11 @@ from pydantic import Field, model_validator
 
 from vladdask.config.group import Group
 
+GRADIENT_BYTES = 128
+"""SIFT proper, which starts a descriptor."""
+SIFT_WIDTHS = (128, 130, 131, 133)
+"""The same alone, with context, with colour, and with both."""
+
 
 class SiftSettings(Group):
     max_height: int = Field(480, ge=16)
@@ -20,13 +25,17 @@ class SiftSettings(Group):
     """Pixels between patches."""
     smoothing: float = Field(1 / 6, ge=0, le=2)
     """Deviation of the blur at each scale, in bins."""
-    contrast_threshold: float = Field(0.005, ge=0, lt=1)
+    contrast_threshold: float = Field(0.01, ge=0, lt=1)
     """Patches with a lower mean gradient, on a picture from 0 to 1, are dropped."""
+    context_weight: float = Field(0, ge=0, le=1)
+    """Weight of a patch's scale and contrast, appended to its descriptor. 0 appends nothing."""
+    colour_weight: float = Field(0, ge=0, le=1)
+    """Weight of a patch's mean colour, appended likewise. With 0, pictures are read as grey."""
 
     @property
     def sift_width(self) -> int:
         """The bytes in a descriptor."""
-        return 128
+        return GRADIENT_BYTES + 2 * bool(self.context_weight) + 3 * bool(self.colour_weight)
 
     @model_validator(mode="after")
     def _patches_fit(self) -> Self:

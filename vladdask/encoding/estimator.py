@@ -23,7 +23,7 @@ class VladLLC(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Turns each image's `Features`, as `dense_sift` gives them, into one unit vector.
 
     The parameters are the settings of the same names, and default to the paper's. Descriptors
-    other than 128 bytes of SIFT are brought to unit length first.
+    other than SIFT's bytes are brought to unit length first.
 
     Fitting sets `words_`, (n_words, projected width), and `encoder_`.
     """
@@ -36,7 +36,7 @@ class VladLLC(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         llc_regulariser: float = PAPER.llc_regulariser,
         pyramid: Sequence[str] = PAPER.pyramid,
         power: float = PAPER.power,
-        word_norm: bool = PAPER.word_norm,
+        word_norm: float = PAPER.word_norm,
         root_sift: bool = PAPER.root_sift,
         pca_components: int = PAPER.pca_components,
         whitening: float = PAPER.whitening,

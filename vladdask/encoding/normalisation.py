@@ -25,10 +25,10 @@ def _bend(curve: Callable[[Array], Array], terms: int) -> tuple[float, ...]:
 LOG, EXP = _bend(lambda t: np.log2(1 + t), 4), _bend(lambda t: 2**t - 1, 3)
 
 
-def normalise(sums: Array, members: Array, width: int, power: float, word_norm: bool) -> Array:
+def normalise(sums: Array, members: Array, width: int, power: float, word_norm: float) -> Array:
     """`sums` is (cells, words, padded width), and `members` says which cells each region has."""
     regions, squares = _powers(sums, members, width, float(power))
-    gains = _inverse_root(squares) if word_norm else np.ones_like(squares)
+    gains = _inverse_root(squares) ** word_norm
     gains *= _inverse_root((squares * gains**2).sum(axis=1, keepdims=True))
     gains *= _inverse_root((squares * gains**2).sum())
     regions *= gains[:, :, None]
@@ -71,7 +71,7 @@ def _powers(sums: Array, members: Array, width: int, power: float) -> tuple[Arra
 
 @kernel
 def _signed_power(values: Array, power: float) -> None:
-    """sign(v) |v|^power in place, to five digits, and four times as fast as NumPy has it.
+    """sign(v) |v|^power in place, to five digits.
 
     Read as an integer, a float's bits are its base-2 logarithm drawn in straight lines between
     the powers of two. A polynomial in the mantissa t bends those into the curve, and back again.

@@ -1,7 +1,8 @@
 """An image's descriptors as one vector: VLAD-LLC in each region of a spatial pyramid.
 
-Each region's sums v become sign(v) |v|^power, optionally of unit length for each word, and then
-of unit length as a whole. The regions are concatenated and normalised again. An empty one is zero.
+Each region's sums v become sign(v) |v|^power. Each word's part is divided by its length to the
+power word_norm, and the region is brought to unit length; an empty one is zero. The regions are
+concatenated and normalised again.
 """
 
 import numpy as np
@@ -29,7 +30,8 @@ class Encoder:
                 f"The vocabulary has {len(vocabulary.words)} words, not {settings.n_words}."
             )
         self.vocabulary, self.settings = vocabulary, settings
-        self.width = settings.encoded_width(vocabulary.projection.descriptor_width)
+        projection = vocabulary.projection
+        self.width = settings.encoded_width(projection.descriptor_width, projection.sift)
         self._pyramid = Pyramid(settings.grids)
 
     def encode(self, features: Features) -> Array:

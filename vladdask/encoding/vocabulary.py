@@ -9,7 +9,7 @@ from vladdask.arrays import Array
 from vladdask.config.encoding import VocabularySettings
 from vladdask.encoding.codebook import Codebook
 from vladdask.encoding.fixed_point import as_points
-from vladdask.encoding.projection import Projection
+from vladdask.encoding.projection import NO_PCA, Projection
 from vladdask.features.extractor import Features
 
 PROBES = 256
@@ -37,9 +37,8 @@ class Vocabulary:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], settings: VocabularySettings) -> Self:
         width, sift = arrays["descriptor_kind"].tolist()
-        mean = arrays.get("pca_mean", np.empty(0, np.float32))
-        axes = arrays.get("pca_axes", np.empty((0, width), np.float32))
-        return cls(Projection(mean, axes, bool(sift), settings), arrays["words"])
+        mean, axes = arrays.get("pca_mean", NO_PCA), arrays.get("pca_axes", NO_PCA)
+        return cls(Projection(width, bool(sift), mean, axes, settings), arrays["words"])
 
     def usage(self, features: Features) -> Array:
         """The share of an image's descriptors that each word is nearest to; zeros with none."""

@@ -8,17 +8,18 @@ over it; normalise, clamp at 0.2 and normalise again; store min(512 x, 255) as a
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
+from statistics import geometric_mean
 
 import numpy as np
 
 from vladdask.arrays import Array
-from vladdask.config.sift import SiftSettings
+from vladdask.compiled import frozen
+from vladdask.config.sift import GRADIENT_BYTES, SiftSettings
 from vladdask.errors import InputError
-from vladdask.features import sift_kernels
+from vladdask.features import sift_context, sift_kernels
 from vladdask.features.extractor import Features
 from vladdask.images.frame import Frame
 
-WIDTH = 128
 WINDOW = 1.5
 """The deviation of the Gaussian window, in bins."""
 
@@ -56,9 +57,12 @@ class SiftExtractor:
 
     def __init__(self, settings: SiftSettings) -> None:
         self.settings = settings
-        self.width = WIDTH
+        self.width = settings.sift_width
         self.frame = Frame(
-            max_height=settings.max_height, max_area=settings.max_area, min_area=settings.min_area
+            colour=bool(settings.colour_weight),
+            max_height=settings.max_height,
+            max_area=settings.max_area,
+            min_area=settings.min_area,
         )
 
     def patches(self, width: int, height: int) -> int:
@@ -69,33 +73,43 @@ class SiftExtractor:
         return (_describe(picture, self.settings) for picture in pictures)
 
 
-def _describe(gray: Array, settings: SiftSettings) -> Features:
-    # Numba compiles apart for read-only arrays, which is what Pillow gives.
-    gray = np.ascontiguousarray(gray).view()
-    gray.flags.writeable = False
-    height, width = gray.shape
-    room, count = _patches(width, height, settings), 0
-    descriptors, positions = np.empty((room, WIDTH), np.uint8), np.empty((room, 2), np.float32)
+def _describe(picture: Array, settings: SiftSettings) -> Features:
+    picture = frozen(picture, np.uint8)
+    gray, colours = picture, None
+    if settings.colour_weight:
+        gray = frozen(sift_context.to_gray(picture), np.uint8)
+        colours = sift_context.integrate(picture)
+    room, count = _patches(gray.shape[1], gray.shape[0], settings), 0
+    descriptors = np.empty((room, settings.sift_width), np.uint8)
+    positions = np.empty((room, 2), np.float32)
     for size in settings.bin_sizes:
-        xs, ys = _centres(width, size, settings.step), _centres(height, size, settings.step)
-        if not (len(xs) and len(ys)):
-            continue
-        spacing = math.gcd(size, settings.step)
-        image = sift_kernels.smooth(gray, _gaussian(size * settings.smoothing))
-        triangle = _triangle(size // spacing)
-        nodes = sift_kernels.pool(image, width, size, spacing, _orientations(), triangle)
-        count += sift_kernels.describe(
-            nodes,
-            size // spacing,
-            settings.step // spacing,
-            _window(size),
-            255.0 * settings.contrast_threshold * (3 * size + 1) ** 2,
-            xs,
-            ys,
-            descriptors[count:],
-            positions[count:],
-        )
+        out = Features(descriptors[count:], positions[count:])
+        contrasts = _describe_scale(gray, size, settings, out)
+        if weight := settings.context_weight:
+            scale = math.log2(size / geometric_mean(settings.bin_sizes)) / 3
+            sift_context.write_shape(scale, contrasts, float(weight), out[0], GRADIENT_BYTES)
+        if colours is not None:
+            centres, weight = out.positions[: len(contrasts)], float(settings.colour_weight)
+            sift_context.write_colour(colours, centres, 3 * size + 1, weight, out.descriptors)
+        count += len(contrasts)
     return Features(descriptors[:count], positions[:count])
+
+
+def _describe_scale(gray: Array, size: int, settings: SiftSettings, out: Features) -> Array:
+    """Writes the patches that are kept to the start of `out`, and returns their contrasts."""
+    height, width = gray.shape
+    xs, ys = _centres(width, size, settings.step), _centres(height, size, settings.step)
+    contrasts = np.empty(len(xs) * len(ys), np.float32)
+    if not len(contrasts):
+        return contrasts
+    spacing = math.gcd(size, settings.step)
+    bins, step, threshold = size // spacing, settings.step // spacing, settings.contrast_threshold
+    image = sift_kernels.smooth(gray, _gaussian(size * settings.smoothing))
+    nodes = sift_kernels.pool(image, width, size, spacing, _orientations(), _triangle(bins))
+    count = sift_kernels.describe(
+        nodes, bins, step, _window(size), float(threshold), xs, ys, *out, contrasts
+    )
+    return contrasts[:count]
 
 
 def _corners(side: int, size: int, step: int) -> range:
@@ -130,10 +144,10 @@ def _triangle(half_width: int) -> Array:
 
 @cache
 def _window(size: int) -> Array:
-    """The weights of the 16 bins."""
+    """The weights of the 16 bins, scaled so that a patch's sum is VLFeat's mean gradient."""
     offsets = np.arange(1 - size, size) / size - (np.arange(4)[:, None] - 1.5)
     means = np.exp(-0.5 * (offsets / WINDOW) ** 2).mean(axis=1)
-    return np.outer(means, means).astype(np.float32).ravel()
+    return (np.outer(means, means) / (255 * (3 * size + 1) ** 2)).astype(np.float32).ravel()
 
 
 @cache

@@ -138,18 +138,19 @@ def describe(
     size: int,
     step: int,
     window: Array,
-    least_mass: float,
+    threshold: float,
     xs: Array,
     ys: Array,
     descriptors: Array,
     positions: Array,
+    contrasts: Array,
 ) -> int:
-    """Writes the patches with more than `least_mass`, row by row, and returns their number.
+    """Writes the patches whose contrast passes `threshold`, row by row, and returns their number.
 
     `size` and `step` count nodes. `xs` and `ys` are the centres of the columns and rows of
     patches. A row takes three passes, so that no patch waits for its own square roots.
     """
-    pitch = 8 * nodes.shape[1]
+    pitch, width = 8 * nodes.shape[1], descriptors.shape[1]
     patches, factors = np.empty((len(xs), 128), np.float32), np.empty(len(xs), np.float32)
     count = 0
     for i in range(len(ys)):
@@ -159,7 +160,8 @@ def describe(
             mass, energy = _gather(nodes, corner, size * pitch, 8 * size, window, patches[kept])
             factors[kept] = np.float32(CLAMP) * np.sqrt(energy)
             positions[count + kept, 0], positions[count + kept, 1] = xs[j], ys[i]
-            kept += mass > least_mass
+            contrasts[count + kept] = mass
+            kept += mass > threshold
         for j in range(kept):
             clamped = minimum(load(patches, 128 * j, 128), factors[j])
             store(patches, 128 * j, clamped)
@@ -167,6 +169,6 @@ def describe(
         for j in range(kept):
             for k in range(0, 128, 32):
                 scaled = load(patches, 128 * j + k, 32) * factors[j]
-                store(descriptors, 128 * (count + j) + k, convert(scaled, np.uint8))
+                store(descriptors, width * (count + j) + k, convert(scaled, np.uint8))
         count += kept
     return count
