@@ -108,7 +108,7 @@ _PLAIN = {field.name for field in fields(Release)} - _CONVERTED
 
 
 def _pack(values: Any) -> Array:
-    """JSON as bytes, which unlike Zarr's strings holds file names that are not UTF-8."""
+    """JSON as bytes: one call reads a million paths, and a missing label stays apart from text."""
     return np.frombuffer(json.dumps(values).encode(), np.uint8)
 
 
