@@ -26,6 +26,12 @@ def test_extreme_codes_do_not_overflow(width):
     assert np.allclose(cosines(codes), [[1, -1], [-1, 1]])
 
 
+def test_extreme_sums_do_not_overflow():
+    codes, sums = np.full((1101, 4), -128, np.int8), np.zeros((2, 4), np.float32)
+    add_weighted_sums(codes, np.tile([1.0, -1.0], (1101, 1)), sums)
+    assert np.allclose(sums, [[-550.5], [550.5]])
+
+
 def test_widths_must_agree():
     with pytest.raises(ValueError, match="widths 4 and 5"):
         code_products(random_codes(2, 4), random_codes(2, 5))
@@ -46,5 +52,5 @@ def test_thin_products_match_numpy(count, width, density):
     coefficients = random.normal(size=(count, 5)) * (random.random((count, 5)) < density)
     sums = np.ones((5, width), np.float32)
     add_weighted_sums(codes, coefficients, sums)
-    assert np.allclose(sums, 1 + coefficients.T @ unit_rows(codes), atol=1e-5)
+    assert np.allclose(sums, 1 + coefficients.T @ unit_rows(codes), atol=2e-4)
     assert np.allclose(project(codes, sums), unit_rows(codes) @ sums.T, atol=1e-4)

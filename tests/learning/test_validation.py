@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.learning.clusters import make_clusters
-from vladdask.learning.calibration import Calibration
+from vladdask.learning.calibration import Calibration, rarity_offsets
 from vladdask.learning.folds import SAMPLE_PER_CLASS, SAMPLE_ROWS, assign_folds, sample_rows
 from vladdask.learning.validation import USUAL_C, choose_c, judge, mean_per_class
 
@@ -98,3 +98,12 @@ def test_a_label_is_suspect_when_far_behind_and_not_when_a_close_second():
 
 def test_each_class_weighs_the_same():
     assert mean_per_class(np.array([0, 0, 0, 2]), np.array([1, 1, 1, 0])) == 0.5
+
+
+def test_offsets_lift_rare_classes_only_as_far_as_the_scores_call_for():
+    scores, labels = drawn_labels(Calibration(7.0, 0.01))
+    sizes = np.arange(1, 21) ** 2
+    lift = 0.08 * (np.log(sizes).mean() - np.log(sizes))
+    assert np.allclose(rarity_offsets(scores - lift, labels, sizes), lift, atol=0.04)
+    assert np.allclose(rarity_offsets(scores, labels, sizes), 0, atol=0.04)
+    assert not rarity_offsets(scores - lift, labels, np.full(20, 7)).any()

@@ -52,4 +52,4 @@ def test_weighted_sums_across_workers(cluster, tmp_path):
     vectors, coefficients = random.normal(size=(1500, 70)), random.normal(size=(1500, 3))
     coefficients[::7] = 0
     found = weighted_sums(job, make_collection(job, vectors), coefficients)
-    assert np.allclose(found, coefficients.T @ unit_rows(quantise(vectors)), atol=1e-4)
+    assert np.allclose(found, coefficients.T @ unit_rows(quantise(vectors)), atol=2e-3)

@@ -17,10 +17,13 @@ from vladdask.arrays import Array
 SHARPNESS_RANGE = (0.05, 500.0)
 # Past this the likelihood cannot tell noise from bluntness.
 MOST_NOISE = 0.5
+MOST_BETA = 0.25
 
 
 def softmax(scores: Array, sharpness: float) -> Array:
-    chances: Array = np.exp((scores - scores.max(axis=1, keepdims=True)) * sharpness)
+    gaps = (scores - scores.max(axis=1, keepdims=True)) * sharpness
+    # The floor keeps the exponentials from being denormal, which is slow.
+    chances: Array = np.exp(np.maximum(gaps, -60, out=gaps), out=gaps)
     chances /= chances.sum(axis=1, keepdims=True)
     return chances
 
@@ -43,16 +46,13 @@ class Calibration(NamedTuple):
         if not count:
             # A score of +1 against the rest at -1 wins two to one before the noise.
             return cls(float(np.log(2 * (classes - 1)) / 2), MOST_NOISE)
-        gaps = scores - scores.max(axis=1, keepdims=True)
-        own = gaps[np.arange(count), labels]
-        margin = -np.median(np.partition(gaps, -2, axis=1)[:, -2])
+        margin = np.median(np.ptp(np.partition(scores, -2, axis=1)[:, -2:], axis=1))
         noises = np.geomspace(1 / (count + 2), MOST_NOISE, 64)[:, None]
 
         def losses(log_sharpness: float) -> Array:
             sharpness = float(np.exp(log_sharpness))
-            # The floor keeps the exponentials from being denormal, which is slow.
-            totals = np.exp(np.maximum(gaps * sharpness, -60)).sum(axis=1)
-            chances = (1 - noises) * (np.exp(own * sharpness) / totals) + noises / classes
+            own = softmax(scores, sharpness)[np.arange(count), labels]
+            chances = (1 - noises) * own + noises / classes
             found: Array = np.logaddexp(0, sharpness * margin) - np.log(chances).sum(axis=1)
             return found
 
@@ -60,12 +60,31 @@ class Calibration(NamedTuple):
         return cls(float(np.exp(best)), float(noises[losses(best).argmin(), 0]))
 
 
+def rarity_offsets(scores: Array, labels: Array, sizes: Array) -> Array:
+    """What to add to each class's score, given the classes' `sizes`: -beta log(size), centred.
+
+    An SVM for one class against the rest scores rare classes too low. beta maximises the likelihood
+    of the unseen `scores`, under a prior that keeps it near zero when they are few.
+    """
+    rarity = (np.log(sizes).mean() - np.log(sizes)).astype(np.float32)
+    if not len(scores) or sizes.min() == sizes.max():
+        return 0 * rarity
+    calibration = Calibration.fit(scores, labels)
+
+    def loss(beta: float) -> float:
+        chances = calibration.probabilities(scores + beta * rarity)[np.arange(len(labels)), labels]
+        return float(2 * (calibration.sharpness * beta) ** 2 - np.log(chances).sum(dtype=float))
+
+    offsets: Array = _minimum(loss, 0, MOST_BETA) * rarity
+    return offsets
+
+
 def _minimum(function: Callable[[float], float], low: float, high: float) -> float:
     """Golden-section search, since SciPy takes longer to import than this takes to run."""
-    best = (low + high) / 2
+    best, close = float(low + high) / 2, (high - low) / 1000
     least = function(best)
-    while high - low > 0.004:
-        other = best + 0.382 * ((high if high - best > best - low else low) - best)
+    while high - low > close:
+        other = best + 0.382 * float((high if high - best > best - low else low) - best)
         if (value := function(other)) < least:
             best, other, least = other, best, value
         low, high = (other, high) if other < best else (low, other)

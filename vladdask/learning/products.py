@@ -3,18 +3,24 @@
 `code_products` is exact. In the other functions a row stands for its vector, `codes / |codes|`.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from vladdask.arrays import Array
-from vladdask.learning.products_kernel import add_sparse_sums, squared_lengths, tiled_products
+from vladdask.learning.products_kernel import (
+    BAND,
+    add_dense_sums,
+    add_sparse_sums,
+    squared_lengths,
+    tiled_products,
+)
 
 # The most dimensions whose products are sure to fit int32.
 SPAN = 2**31 // 128**2 - 1024
 SLICE_BYTES = 2**21
-# With fewer non-zero coefficients than this share, skipping the zeros beats BLAS.
-SPARSE = 0.3
+# With fewer non-zero coefficients than this share, skipping the zeros pays.
+SPARSE = 0.2
+# The most rows whose products with int16 factors are sure to fit int32.
+SUMMED_ROWS = 512
 
 
 def _plain(codes: Array) -> Array:
@@ -53,29 +59,32 @@ def cosines(left: Array, right: Array | None = None) -> Array:
     return found
 
 
-def _slices(codes: Array) -> Iterator[tuple[slice, Array]]:
-    step = max(256, SLICE_BYTES // (4 * max(1, len(codes))))
-    for start in range(0, codes.shape[1], step):
-        columns = slice(start, start + step)
-        yield columns, codes[:, columns].astype(np.float32)
-
-
 def project(codes: Array, directions: Array) -> Array:
     """X @ directions.T, of shape (n, k), for float32 directions of shape (k, width)."""
     found = np.zeros((len(codes), len(directions)), np.float32)
-    for columns, values in _slices(codes):
-        found += values @ directions[:, columns].T
+    step = max(256, SLICE_BYTES // (4 * max(1, len(codes))))
+    for start in range(0, codes.shape[1], step):
+        columns = slice(start, start + step)
+        found += codes[:, columns].astype(np.float32) @ directions[:, columns].T
     found *= inverse_lengths(codes)[:, None]
     return found
 
 
 def add_weighted_sums(codes: Array, coefficients: Array, sums: Array) -> None:
-    """Add coefficients.T @ X to the float32 (k, width) `sums`. Coefficients are (n, k)."""
+    """Add coefficients.T @ X to the float32 (k, width) `sums`. Coefficients are (n, k).
+
+    Dense coefficients are rounded to 16 bits.
+    """
+    codes = _plain(codes)
     factors = np.ascontiguousarray(coefficients.T * inverse_lengths(codes), np.float32)
     if np.count_nonzero(factors) < SPARSE * factors.size:
         owners, rows = np.nonzero(factors)
         starts = np.searchsorted(owners, np.arange(len(factors) + 1))
-        add_sparse_sums(_plain(codes), starts, rows.copy(), factors[owners, rows], sums)
-    else:
-        for columns, values in _slices(codes):
-            sums[:, columns] += factors @ values
+        add_sparse_sums(codes, starts, rows.copy(), factors[owners, rows], sums)
+        return
+    for start in range(0, len(codes), SUMMED_ROWS):
+        some = factors[:, start : start + SUMMED_ROWS]
+        steps = np.maximum(np.abs(some).max(axis=1) / 32_767, np.finfo(np.float32).tiny)
+        rounded = np.rint(some / steps[:, None]).astype(np.int16)
+        pairs = np.pad(rounded, ((0, -len(some) % BAND), (0, some.shape[1] % 2))).view(np.int32)
+        add_dense_sums(codes[start : start + SUMMED_ROWS], pairs, steps, sums)

@@ -98,6 +98,36 @@ def squared_lengths(codes: Array) -> Array:
 
 
 @kernel
+def add_dense_sums(codes: Array, pairs: Array, steps: Array, sums: Array) -> None:
+    """Add to sum k the rows times the int16 factors in pairs[k], and times steps[k]."""
+    count, strips = pairs.shape[1], 4 * RUN // STRIP
+    packed = _aligned(strips * count * STRIP * 4).view(np.int32).reshape(strips, count, STRIP)
+    found = np.empty((strips, len(pairs), STRIP), np.int32)
+    line, floats = np.zeros(4 * RUN, np.int32), np.empty(4 * RUN, np.float32)
+    for low in range(0, codes.shape[1], 4 * RUN):
+        high = min(low + 4 * RUN, codes.shape[1])
+        for pair in range(count):
+            even, odd = (
+                codes[2 * pair, low:high],
+                codes[min(2 * pair + 1, len(codes) - 1), low:high],
+            )
+            for place in range(len(even)):
+                line[place] = even[place] & 0xFFFF | odd[place] << 16
+            for s in range(strips):
+                store(packed, (s * count + pair) * STRIP, load(line, s * STRIP, STRIP))
+        found[:] = 0
+        for s in range(-(-(high - low) // STRIP)):
+            _multiply(pairs, packed[s], count, 0, found[s])
+        for k in range(len(sums)):
+            for s in range(strips):
+                values = convert(load(found, (s * len(pairs) + k) * STRIP, STRIP), np.float32)
+                store(floats, s * STRIP, values * steps[k])
+            target = sums[k, low:high]
+            for place in range(len(target)):
+                target[place] += floats[place]
+
+
+@kernel
 def add_sparse_sums(codes: Array, starts: Array, rows: Array, factors: Array, sums: Array) -> None:
     """Add to sum k the `rows` from starts[k] to starts[k + 1], times their `factors`."""
     width = codes.shape[1]

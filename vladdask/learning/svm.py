@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, check_scalar, validate_dat
 
 from vladdask.arrays import Array
 from vladdask.learning.svm_gram import TOLERANCE, GramSolver, class_signs
-from vladdask.learning.svm_stream import Axes, Descent, Window
+from vladdask.learning.svm_stream import Axes, Descent
 
 MOST_IN_GRAM = 16_000
 PASSES, SWEEPS = 100, 30
@@ -57,11 +57,13 @@ class LinearSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _on_rows(self, X: Array, signs: Array) -> tuple[Array, Array, bool]:
         axes, descent = Axes.fit(X), Descent(self.C, self.tol / 2, SWEEPS)
-        window, duals = Window.of(X, axes), np.zeros_like(signs)
-        states = axes.start((signs > 0).mean(axis=1))
+        duals, states = np.zeros_like(signs), axes.start((signs > 0).mean(axis=1))
         for number in range(PASSES):
             holds = axes.relax(states, np.count_nonzero(duals if number else signs, axis=1))
-            if descent.improve(window, signs, duals, states, holds, number).max() <= self.tol:
+            pulls = descent.improve(X, signs, duals, states, axes=axes, holds=holds, seed=number)
+            # Half of e's squared length is its part of the duality gap.
+            held = np.square(states[:, X.shape[1] + 1 :]).sum()
+            if pulls.max() <= self.tol and held <= self.tol * np.abs(duals).sum():
                 return *axes.model(states), True
         return *axes.model(states), False
 

@@ -21,7 +21,7 @@ import numpy as np
 from vladdask.arrays import Array
 from vladdask.compiled import kernel
 from vladdask.encoding.codes import quantise
-from vladdask.learning.products import code_products, inverse_lengths, project
+from vladdask.learning.products import code_products, inverse_lengths
 
 AXES = 8
 AXES_ROWS = 256
@@ -33,25 +33,34 @@ ROUNDED_PAST = 8192
 
 
 class Axes(NamedTuple):
-    directions: Array
-    """Orthonormal rows, whose last column belongs to the intercept."""
+    """Orthonormal axes, as a `mix` of int8 `codes` and the intercept.
+
+    So the product that screens a window also gives its exact coordinates along them.
+    """
+
+    codes: Array
+    mix: Array
     energies: Array
-    """A row's mean squared product with each."""
+    """A row's mean squared coordinate along each axis."""
 
     @classmethod
     def fit(cls, vectors: Array) -> Self:
         """Any axes give the same optimum, so a few rows are enough."""
         rows = vectors[:: -(-len(vectors) // AXES_ROWS)].astype(np.float64)
-        rows = np.column_stack([rows, np.ones(len(rows))])
-        values, mixes = np.linalg.eigh(rows @ rows.T)
+        values, mixes = np.linalg.eigh(rows @ rows.T + 1)
         leading = np.flatnonzero(values > 1e-6 * values[-1])[::-1][:AXES]
-        directions = (mixes[:, leading] / np.sqrt(values[leading])).T @ rows
-        return cls(directions.astype(np.float32), (values[leading] / len(rows)).astype(np.float32))
+        mixes = (mixes[:, leading] / np.sqrt(values[leading])).T
+        slopes = mixes @ rows
+        codes, steps = quantise(slopes), np.abs(slopes).max(axis=1) / 127
+        mix = np.column_stack([np.diag(steps), mixes.sum(axis=1)])
+        rounded = np.column_stack([mix[:, :-1] @ codes, mix[:, -1]])
+        mix = np.linalg.solve(np.linalg.cholesky(rounded @ rounded.T), mix)
+        return cls(codes, mix.astype(np.float32), (values[leading] / len(rows)).astype(np.float32))
 
     def start(self, shares: Array) -> Array:
         """States for zero duals, which score every row at its class's mean sign."""
-        states = np.zeros((len(shares), sum(self.directions.shape)), np.float32)
-        states[:, self.directions.shape[1]] = (2 * shares - 1) * self.directions[0, -1]
+        states = np.zeros((len(shares), sum(self.codes.shape) + 1), np.float32)
+        states[:, -len(self.codes)] = (2 * shares - 1) * self.mix[0, -1]
         return states
 
     def relax(self, states: Array, supports: Array) -> Array:
@@ -63,9 +72,9 @@ class Axes(NamedTuple):
 
     def model(self, states: Array) -> tuple[Array, Array]:
         """The weights and the intercepts."""
-        count = len(self.energies)
-        whole = states[:, :-count] + states[:, -count:] @ self.directions
-        return whole[:, :-1], whole[:, -1]
+        width = self.codes.shape[1]
+        mixed = states[:, width + 1 :] @ self.mix
+        return states[:, :width] + mixed[:, :-1] @ self.codes, states[:, width] + mixed[:, -1]
 
 
 class Window(NamedTuple):
@@ -74,28 +83,23 @@ class Window(NamedTuple):
     scales: Array
     squares: Array
     extras: Array
-    """Each row's 1 for the intercept, and its products with the axes."""
+    """Each row's 1 for the intercept, and its coordinates along the axes."""
 
-    @classmethod
-    def of(cls, rows: Array, axes: Axes) -> Self:
-        slopes, heights = axes.directions[:, :-1], axes.directions[:, -1]
-        ones = np.ones(len(rows), np.float32)
-        if rows.dtype == np.int8:
-            scales, along = inverse_lengths(rows), project(rows, slopes)
-            return cls(rows, scales, np.sign(scales), np.column_stack([ones, along + heights]))
-        extras = np.column_stack([ones, rows @ slopes.T + heights])
-        return cls(rows, ones, np.vecdot(rows, rows), extras)
 
-    def scores(self, states: Array) -> Array:
-        """(classes, rows). Codes meet rounded weights, which is quicker and close enough."""
-        slopes, tails = np.hsplit(states, [self.rows.shape[1]])
-        if self.rows.dtype == np.int8 and self.rows.shape[1] > ROUNDED_PAST:
-            found = code_products(quantise(slopes), self.rows).astype(np.float32)
-            found *= np.abs(slopes).max(axis=1, keepdims=True) / 127
-        else:
-            found = slopes @ self.rows.T.astype(np.float32, copy=False)
-        scores: Array = found * self.scales + tails @ self.extras.T
-        return scores
+def screen(rows: Array, axes: Axes, states: Array) -> tuple[Window, Array]:
+    """A window, and its (classes, rows) scores. Wide codes meet rounded weights, for speed."""
+    coded, ones = rows.dtype == np.int8, np.ones(len(rows), np.float32)
+    scales = inverse_lengths(rows) if coded else ones
+    slopes, tails = np.hsplit(states, [rows.shape[1]])
+    if coded and rows.shape[1] > ROUNDED_PAST:
+        found = code_products(np.vstack([quantise(slopes), axes.codes]), rows).astype(np.float32)
+        found[: len(states)] *= np.abs(slopes).max(axis=1, keepdims=True) / 127
+    else:
+        found = np.vstack([slopes, axes.codes]) @ rows.astype(np.float32, copy=False).T
+    scores, along = np.vsplit(found * scales, [len(states)])
+    extras = np.vstack([ones, axes.mix @ np.vstack([along, ones])])
+    squares = np.sign(scales) if coded else np.vecdot(rows, rows)
+    return Window(rows, scales, squares, extras.T.copy()), scores + tails @ extras
 
 
 @kernel
@@ -149,7 +153,7 @@ def _seed(seed: int) -> None:
 
 @dataclass(frozen=True)
 class Descent:
-    """How a pass treats its windows: at most `sweeps` each, with steps for pulls past `tolerance`."""
+    """Each window gets at most `sweeps`, with a step for each pull past `tolerance`."""
 
     c: float
     tolerance: float
@@ -157,15 +161,24 @@ class Descent:
     lanes: int = 1
 
     def improve(
-        self, window: Window, signs: Array, duals: Array, states: Array, holds: Array, seed: int
+        self,
+        rows: Array,
+        signs: Array,
+        duals: Array,
+        states: Array,
+        *,
+        axes: Axes,
+        holds: Array,
+        seed: int,
     ) -> Array:
-        """Change (classes, rows) `duals` and `states` in place. Returns how far off each dual was."""
-        pulls = signs * (signs - window.scores(states) - duals / (2 * self.c))
+        """Change (classes, rows) `duals`, and `states`, in place. Returns how far off they were."""
+        window, scores = screen(rows, axes, states)
+        pulls = signs * (signs - scores - duals / (2 * self.c))
         active = (duals != 0) | (pulls > -NEAR) & (signs != 0)
         distances: Array = np.where(duals != 0, np.abs(pulls), np.maximum(pulls, 0))
         gains = np.column_stack([np.ones(len(holds), np.float32), -holds])
         settings = float(self.c), self.lanes, float(self.tolerance), self.sweeps
-        for k, rows in enumerate(map(np.flatnonzero, active)):
+        for k, near in enumerate(map(np.flatnonzero, active)):
             _seed(seed)
-            _descend(tuple(window), rows, signs[k], duals[k], states[k], gains[k], settings)
+            _descend(tuple(window), near, signs[k], duals[k], states[k], gains[k], settings)
         return distances

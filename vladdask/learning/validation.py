@@ -9,11 +9,14 @@ from vladdask.learning.calibration import Calibration, softmax
 from vladdask.learning.folds import training_masks
 from vladdask.learning.svm_gram import GramSolver, class_signs
 
-C_VALUES = (1 / 64, 1 / 16, 1 / 4, 1.0, 4.0, 16.0, 64.0)
+C_VALUES = (1 / 64, 1 / 16, 1 / 4, 1.0, 4.0, 16.0, 64.0, 256.0)
 USUAL_C = 4.0
-# Leaving the usual C must lower the loss by this much, in nats, or chance would decide.
-WORTHWHILE = 0.005
+# Leaving the usual C must lower the loss by this many nats plus this share of it, or chance would
+# decide.
+WORTHWHILE = 0.004
 SEARCH_TOLERANCE = 0.01
+# The odds that a label is wrong at which it is reported.
+SUSPICIOUS_ODDS = 1.25
 
 
 def mean_per_class(labels: Array, values: Array) -> float:
@@ -52,7 +55,7 @@ def choose_c(gram: Array, labels: Array, folds: Array) -> float:
     for step in (1, -1):
         while 0 <= best + step < len(C_VALUES):
             loss, found = attempt(best + step, duals)
-            if loss > least - WORTHWHILE:
+            if loss > least - WORTHWHILE * (1 + least):
                 break
             best, least, duals = best + step, loss, found
         if best != usual:
@@ -85,5 +88,6 @@ def judge(scores: Array, labels: Array, calibration: Calibration) -> Verdicts:
     rows, predicted, labelled = np.arange(len(labels)), scores.argmax(axis=1), labels >= 0
     chances = calibration.probabilities(scores)
     earned = (1 - calibration.noise) * softmax(scores, calibration.sharpness)[rows, labels]
-    suspect = labelled & (predicted != labels) & (earned < calibration.noise / scores.shape[1])
+    doubtful = SUSPICIOUS_ODDS * earned < calibration.noise / scores.shape[1]
+    suspect = labelled & (predicted != labels) & doubtful
     return Verdicts(predicted, chances[rows, predicted], chances[rows, labels] * labelled, suspect)

@@ -6,7 +6,7 @@ import numpy as np
 
 from vladdask.arrays import Array
 from vladdask.config.classifier import ClassifierSettings
-from vladdask.learning.calibration import Calibration
+from vladdask.learning.calibration import Calibration, rarity_offsets
 from vladdask.learning.folds import assign_folds, sample_rows
 from vladdask.learning.validation import Verdicts, choose_c, judge, mean_per_class
 from vladdask.pipeline.collection import Collection, gather
@@ -70,8 +70,8 @@ def _solve(
     return problem, solution
 
 
-def _calibrate(store: Store, problem: Problem, solution: Solution) -> Calibration:
-    """Fit to the out-of-fold scores, or to as many of them as two numbers need."""
+def _calibrate(store: Store, problem: Problem, solution: Solution) -> tuple[Array, Calibration]:
+    """The classes' offsets and the calibration, from a bounded number of out-of-fold scores."""
     room = CALIBRATION_SCORES // len(solution.weights)
     scores, labels = [np.empty((0, len(solution.weights)), np.float32)], [problem.labels[:0]]
     for names in solution.scored:
@@ -81,14 +81,19 @@ def _calibrate(store: Store, problem: Problem, solution: Solution) -> Calibratio
             scores.append(found[chosen])
             labels.append(problem.labels[rows[chosen]])
             room -= len(chosen)
-    return Calibration.fit(np.vstack(scores), np.concatenate(labels))
+    unseen, given = np.vstack(scores), np.concatenate(labels)
+    offsets = rarity_offsets(unseen, given, np.bincount(problem.labels[problem.labels >= 0]))
+    return offsets, Calibration.fit(unseen + offsets, given)
 
 
-def _judge(store: Store, labels: Array, solution: Solution, calibration: Calibration) -> Verdicts:
+def _judge(
+    store: Store, labels: Array, solution: Solution, offsets: Array, calibration: Calibration
+) -> Verdicts:
     verdicts = Verdicts.none(len(labels))
     for names in solution.scored:
         rows, scores = read_scores(store, names)
-        for whole, part in zip(verdicts, judge(scores, labels[rows], calibration), strict=True):
+        found = judge(scores + offsets, labels[rows], calibration)
+        for whole, part in zip(verdicts, found, strict=True):
             whole[rows] = part
     return verdicts
 
@@ -117,10 +122,14 @@ def train_classifier(job: Job, collection: Collection, gram: Gram | None) -> str
     if job.store.has(name) and all(map(job.store.has, job.store.read(name).attrs["needs"])):
         return name
     problem, solution = _solve(job, collection, gram, job.settings.folds)
-    calibration = _calibrate(job.store, problem, solution)
-    verdicts = _judge(job.store, collection.labels, solution, calibration)
+    offsets, calibration = _calibrate(job.store, problem, solution)
+    verdicts = _judge(job.store, collection.labels, solution, offsets, calibration)
     accuracy, estimate = _accuracy(problem, solution, verdicts.predicted)
-    arrays = {"weights": solution.weights, "intercepts": solution.intercepts, **verdicts._asdict()}
+    arrays = {
+        "weights": solution.weights,
+        "intercepts": solution.intercepts + offsets,
+        **verdicts._asdict(),
+    }
     attrs = {
         "classes": collection.classes,
         "accuracy": accuracy,

@@ -14,7 +14,7 @@ import numpy as np
 from vladdask.arrays import Array
 from vladdask.encoding.codes import unit_rows
 from vladdask.learning.svm_gram import class_signs
-from vladdask.learning.svm_stream import AXES_ROWS, Axes, Descent, Window
+from vladdask.learning.svm_stream import AXES_ROWS, Axes, Descent
 from vladdask.pipeline.collection import Part
 from vladdask.pipeline.job import Job
 from vladdask.pipeline.sums import batches, linear_scores, members, read_parts, split_parts
@@ -92,10 +92,10 @@ def _stream(
     parts = [Part(shard, rows[own], own) for shard, own in places]
     parts = [parts[i] for i in np.random.default_rng(seed).permutation(len(parts))]
     error = 0.0
-    for own, codes in batches(store, parts, axes.directions.shape[1] - 1, WINDOW_BYTES):
+    for own, codes in batches(store, parts, axes.codes.shape[1], WINDOW_BYTES):
         signs = np.stack([class_signs(labels[own], k, folds[own] != fold) for k in cell.group])
         found = duals.take(own, axis=1)
-        distances = descent.improve(Window.of(codes, axes), signs, found, states, holds, seed)
+        distances = descent.improve(codes, signs, found, states, axes=axes, holds=holds, seed=seed)
         duals[:, own] = found
         error += float(distances.sum())
     held = np.flatnonzero(duals)
