@@ -22,7 +22,13 @@ def _files(images: Images) -> dict[str, File]:
 
 def compare(previous: Images | None, images: Images) -> dict[str, int]:
     """Count the changes between two sets of files. A moved file counts as renamed."""
-    before, now = _files(previous) if previous else {}, _files(images)
+    kinds = ("added", "changed", "removed", "renamed", "relabelled")
+    unchanged = {"total": len(images)} | dict.fromkeys(kinds, 0)
+    if previous is None:
+        return unchanged | {"added": len(images)}
+    if previous.same_as(images):
+        return unchanged
+    before, now = _files(previous), _files(images)
     vacated: dict[bytes, list[File]] = {}
     for path, file in before.items():
         if path not in now:
@@ -38,8 +44,7 @@ def compare(previous: Images | None, images: Images) -> dict[str, int]:
             counts["added"] += 1
         counts["relabelled"] += old is not None and old.label != file.label
     counts["removed"] = sum(map(len, vacated.values()))
-    kinds = ("added", "changed", "removed", "renamed", "relabelled")
-    return {"total": len(now)} | {kind: counts[kind] for kind in kinds}
+    return unchanged | counts
 
 
 def refuse_shrinking(before: int, changes: dict[str, int]) -> None:

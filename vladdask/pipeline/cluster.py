@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 from vladdask.errors import InputError, TransientError
 from vladdask.pipeline import cache
+from vladdask.pipeline.fanout import connected
 from vladdask.pipeline.local import LocalWorkers, default_count
 
 if TYPE_CHECKING:
@@ -54,17 +55,24 @@ class Cluster:
 
     @property
     def client(self) -> "Client":
+        """After a failure to connect, or the loss of a scheduler, the next use connects anew."""
         try:
-            return self.start().result()
+            client = self.start().result()
         except TransientError:
             self._starting = None
             raise
+        if self._scheduler and client.status != "running":
+            client.close()
+            self._starting = None
+            return self.client
+        return client
 
     @property
     def slots(self) -> int:
         """How many tasks can run at once."""
         if self.borrowed:
-            return max(1, int(self.client.scheduler_info()["total_threads"]))
+            with connected():
+                return max(1, int(self.client.scheduler_info()["total_threads"]))
         return self._count or default_count()
 
     def _connect(self) -> "Client":
@@ -122,7 +130,8 @@ class Cluster:
     def __exit__(self, *_: object) -> None:
         with self._cleanup:
             if self._starting and not self._starting.exception() and self.borrowed:
+                client = self._starting.result()
                 with suppress(Exception):
-                    if self.client.status == "running":
-                        self.client.run(cache.release, on_error="ignore", callback_timeout=10)
+                    if client.status == "running":
+                        client.run(cache.release, on_error="ignore", callback_timeout=10)
         self._starting = None

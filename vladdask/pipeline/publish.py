@@ -48,7 +48,8 @@ def draft_release(
 ) -> Release:
     """The release, but for its report."""
     store, corpus = job.store, update.corpus
-    images, skipped = update.images(collection), update.skipped()
+    census = update.census
+    images, skipped = census.placed(collection), census.skipped
     featureless = int((images.rows < 0).sum())
     _explain(job, update, collection, featureless)
 
@@ -67,7 +68,7 @@ def draft_release(
         "features": job.settings.features,
         "dimensions": collection.width,
         "refit": update.refitted,
-        "images": update.counts() | {"skipped": len(skipped), "featureless": featureless},
+        "images": census.counts | {"featureless": featureless},
         "skipped": [item._asdict() for item in skipped[:100]],
         "classes": collection.classes,
         "accuracy": learned.get("accuracy"),
@@ -85,7 +86,7 @@ def draft_release(
         weights=corpus.extraction.weights,
         images=images,
         skipped=skipped,
-        unreadable={c: error.reason for c, error in corpus.failures.items() if not error.transient},
+        unreadable=census.unreadable,
         collection=collection,
         vocabulary=update.vocabulary,
         usage=update.usage,

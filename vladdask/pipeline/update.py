@@ -1,13 +1,11 @@
 """One run's way from the last release to the next: what it may reuse, and what it must make."""
 
-from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from vladdask.config import Limits, Settings, VocabularySettings
 from vladdask.errors import InputError, UnreadableImageError
 from vladdask.pipeline import changes
+from vladdask.pipeline.census import Census
 from vladdask.pipeline.collection import Collection, assign_roles, collect, compact
 from vladdask.pipeline.corpus import Corpus, extraction_recipe
 from vladdask.pipeline.encode import encode, variant
@@ -16,7 +14,6 @@ from vladdask.pipeline.plan import Plan, make_plan
 from vladdask.pipeline.sample import choose_images, draw_sample, sample_name
 from vladdask.pipeline.scan import Scan
 from vladdask.pipeline.vocabulary import learn_vocabulary, vocabulary_name
-from vladdask.store.release import Images, Skipped
 from vladdask.store.shards import Holdings
 from vladdask.versions import library_versions
 
@@ -39,6 +36,7 @@ class Update:
             extraction_recipe(previous.settings, previous.weights) == self.corpus.extraction.recipe
         )
         self._recall_unreadable()
+        self.census = self._take_census()
         self.vocabulary = previous.vocabulary if previous and job.settings.aggregated else None
         self.usage = previous.usage if previous else []
         self.refit = self._why_refit(refit) if job.settings.aggregated else None
@@ -59,6 +57,17 @@ class Update:
         ):
             for content in previous.unreadable.keys() & self.corpus.paths.keys():
                 self.corpus.failures[content] = UnreadableImageError(previous.unreadable[content])
+
+    def _take_census(self) -> Census:
+        """Raises if nothing can be read, or if over half of the last release has gone."""
+        previous, self._counted_failures = self.job.previous, len(self.corpus.failures)
+        census = Census.take(self.scan, self.corpus.failures, previous)
+        if previous and not self._allow_shrink:
+            changes.refuse_shrinking(len(previous.images), census.counts)
+        if not len(census.images):
+            path, reason = census.skipped[0]
+            raise InputError(f"No image in {self.job.source} can be read. {path}: {reason}")
+        return census
 
     def _training(self) -> list[str]:
         return [content for content in self.corpus.paths if not self.roles[content].held_out]
@@ -95,7 +104,6 @@ class Update:
         return self.held.missing(self.corpus.usable())
 
     def _plan(self, *, in_driver: bool) -> Plan | None:
-        self.counts()
         missing = self._missing()
         if not missing and self.is_settled():
             return None
@@ -104,10 +112,6 @@ class Update:
 
     def plan(self) -> Plan | None:
         """What is to be done, announced and checked against the disk, or None if nothing is."""
-        if not self.corpus.usable():
-            self.counts()
-            path, reason = self.skipped()[0]
-            raise InputError(f"No image in {self.job.source} can be read. {path}: {reason}")
         for note in self.scan.listing.notes:
             self.job.say(note)
         if plan := self._plan(in_driver=False):
@@ -122,7 +126,7 @@ class Update:
         return {
             "release": None,
             "published": False,
-            "images": self.counts(),
+            "images": self.census.counts,
             "classes": sorted({role.label for role in self.roles.values() if role.label}),
             "accuracy": None,
             "seconds": self.job.seconds,
@@ -145,9 +149,8 @@ class Update:
 
     def encode(self) -> None:
         [self.held] = encode(self.corpus, [variant(self.corpus, self.vocabulary)])
-        self.counts()
-        if not self.corpus.usable():
-            raise InputError(self.corpus.explain_emptiness())
+        if len(self.corpus.failures) > self._counted_failures:
+            self.census = self._take_census()
         compact(self.job, self.held, self.corpus.usable())
 
     def has_drifted(self) -> bool:
@@ -167,43 +170,6 @@ class Update:
             raise InputError(self.corpus.explain_emptiness())
         return collection
 
-    def images(self, collection: Collection | None = None) -> Images:
-        """The files that can be used. Their `rows` are known once the `collection` is."""
-        listing, failures = self.scan.listing, self.corpus.failures
-        kept = [i for i, c in enumerate(self.scan.contents) if c and c not in failures]
-        contents = np.array([self.scan.contents[i] for i in kept], "S32")
-        images = Images(
-            paths=[listing.paths[i] for i in kept],
-            labels=[listing.labels[i] for i in kept],
-            held_out=np.array([listing.held_out[i] for i in kept], bool),
-            contents=contents,
-            rows=np.full(len(kept), -1, np.int32),
-        )
-        if collection is None:
-            return images
-        rows = np.searchsorted(collection.contents, contents).clip(max=len(collection) - 1)
-        found = collection.contents[rows] == contents
-        return replace(images, rows=np.where(found, rows, -1).astype(np.int32))
-
-    def skipped(self) -> list[Skipped]:
-        failures, files = (
-            self.corpus.failures,
-            zip(self.scan.listing.paths, self.scan.contents, strict=True),
-        )
-        return [
-            Skipped(path, failures[content].reason if content else self.scan.unread[path])
-            for path, content in files
-            if not content or content in failures
-        ]
-
-    def counts(self) -> dict[str, int]:
-        """The changes so far. Raises if they would shrink the collection by over half."""
-        previous = self.job.previous
-        counts = changes.compare(previous.images if previous else None, self.images())
-        if previous and not self._allow_shrink:
-            changes.refuse_shrinking(len(previous.images), counts)
-        return counts | {"skipped": len(self.skipped())}
-
     def is_settled(self) -> bool:
         """Whether a new release would be the same as the last."""
         job, previous = self.job, self.job.previous
@@ -215,8 +181,7 @@ class Update:
             and previous.vocabulary == self.vocabulary
             and previous.source == job.source
             and _results_of(previous.settings) == _results_of(job.settings)
-            and previous.images.same_as(self.images())
-            and [s.path for s in previous.skipped] == [s.path for s in self.skipped()]
+            and self.census.matches(previous)
         )
 
     def unchanged(self) -> dict[str, Any]:
@@ -230,7 +195,7 @@ class Update:
         return summary | {
             "published": False,
             "refit": None,
-            "images": summary["images"] | self.counts(),
+            "images": summary["images"] | self.census.counts,
             "seconds": job.seconds,
             "notes": job.notes,
         }
