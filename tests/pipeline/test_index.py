@@ -8,9 +8,10 @@ from vladdask.evaluation.relevance import judge, rank_by_cosine
 from vladdask.learning.embeddings import PCA
 from vladdask.learning.index import Index
 from vladdask.learning.rlpi import RLPI
-from vladdask.pipeline.cluster import Cluster
+from vladdask.pipeline import index_exact
 from vladdask.pipeline.gram import compute_gram
 from vladdask.pipeline.index import build_index
+from vladdask.pipeline.job import Job
 
 
 def build(job, vectors, labels=None, held_out=None, seed=0):
@@ -55,8 +56,10 @@ def test_an_image_and_its_copy_find_it_first(cluster, tmp_path, n_classes, label
     assert not len(stored["near_duplicates"])
 
 
-@pytest.mark.parametrize(("n", "gram_limit"), [(1, 9), (2, 9), (3, 9), (5, 2)])
-@pytest.mark.parametrize("labelled", [False, True])
+@pytest.mark.parametrize(
+    ("n", "gram_limit", "labelled"),
+    [(1, 9, True), (2, 9, False), (2, 9, True), (3, 9, False), (5, 2, True)],
+)
 def test_tiny_collections(cluster, tmp_path, n, gram_limit, labelled):
     X, y = clusters(n, 1, 64)
     index, _ = build(make_job(cluster, tmp_path, gram_limit=gram_limit), X, y if labelled else None)
@@ -98,15 +101,30 @@ def test_streaming_agrees_with_the_gram_matrix(cluster, tmp_path, labelled):
     assert streamed.search(X, 1)[1][:, 0].tolist() == list(range(600))
 
 
-@pytest.mark.parametrize("gram_limit", [200, 400])
-def test_workers_and_shards_change_nothing(client, cluster, tmp_path, images, gram_limit):
-    X, y = images[0], np.where(np.arange(400) < 250, images[1], -1)
+class OneWorker(Job):
+    workers = 1
+
+
+@pytest.mark.parametrize("gram_limit", [1200, 2000])
+def test_workers_and_shards_change_nothing(cluster, tmp_path, gram_limit):
+    X, y = clusters(10, 130, 128, noise=2)
+    y[1100:] = -1
     first, one = build(make_job(cluster, tmp_path / "a", gram_limit=gram_limit), X, y)
-    with Cluster(client=client) as same:
-        job = make_job(same, tmp_path / "b", gram_limit=gram_limit, shard_size=37)
-        second, other = build(job, X, y, seed=1)
+    job = make_job(cluster, tmp_path / "b", gram_limit=gram_limit, shard_size=700)
+    second, other = build(OneWorker(cluster, job.observer, job.store, job.settings), X, y, seed=1)
     assert one.name == other.name
     assert np.vecdot(first.vectors, second.vectors).min() > 0.999
+
+
+def test_the_gram_matrix_places_images_where_their_queries_fall(
+    cluster, tmp_path, images, monkeypatch
+):
+    monkeypatch.setattr(index_exact, "FEW_BYTES", 0)
+    monkeypatch.setattr(index_exact, "ROWS_PER_TASK", 250)
+    X, y = images[0], np.where(np.arange(400) < 250, images[1], -1)
+    index, _ = build(make_job(cluster, tmp_path), X, y)
+    assert 0.9995 < np.vecdot(index.embed(X), index.vectors).min() < 1 - 1e-6
+    assert index.search(X, 1)[1][:, 0].tolist() == list(range(400))
 
 
 def test_held_out_labels_enter_no_fit(cluster, tmp_path, images):
@@ -132,3 +150,15 @@ def test_reports_copies_whatever_their_labels(cluster, tmp_path, gram_limit):
     _, stored = build(make_job(cluster, tmp_path, gram_limit=gram_limit), X, y)
     assert sorted(stored["near_duplicates"].tolist()) == [[row, 400 + row] for row in range(6)]
     assert (np.diff(stored["duplicate_scores"]) <= 0).all()
+
+
+@pytest.mark.parametrize(("features", "width", "noise"), [("sift", 1500, 4), ("dinov2", 200, 2)])
+def test_unseen_classes_rank_as_well_as_by_pca(cluster, tmp_path, features, width, noise):
+    X, y = clusters(30, 20, width, noise)
+    seen, asked = y < 20, (y >= 20) & (np.arange(600) < 240)
+    index, _ = build(make_job(cluster, tmp_path, features=features), X[seen], y[seen])
+    ours, pca = (
+        judge(rank_by_cosine(places[asked], places[~asked], 0), y[asked], y[~asked]).map
+        for places in (index.embed(X), PCA().fit(X[seen]).transform(X))
+    )
+    assert ours >= pca

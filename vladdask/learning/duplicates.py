@@ -14,6 +14,7 @@ from vladdask.arrays import Array
 from vladdask.learning.nearest import nearest
 from vladdask.learning.products import project
 
+DIMENSIONS = 96
 NEIGHBOURS = 9
 # The least isolation, and the highest background, so that a crowd of copies cannot hide itself.
 PRINCIPAL = (0.92, 0.9)
@@ -38,7 +39,7 @@ def tree_count(n: int) -> int:
 def find_candidates(codes: Array, tree: int, seed: int) -> Candidates:
     """The isolated pairs that one tree finds, from each image's principal dimensions."""
     # Half as many dimensions as images are too few to hold the differences between copies.
-    codes = codes[:, : max(1, len(codes) // 2)]
+    codes = codes[:, : max(1, min(DIMENSIONS, len(codes) // 2))]
     background = np.zeros(len(codes), np.float32)
     pairs, scores = [], []
     for leaf in _leaves(codes, np.random.default_rng([seed, tree])):

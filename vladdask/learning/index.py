@@ -31,24 +31,24 @@ class Embedder:
     gains: Array
     class_dimensions: int
     graph_dimensions: int
+    gate: float
+    """Class dimensions shorter than a fitted image's shrink by this power of the ratio."""
+    fitted_length: float
 
     ARRAYS = ("directions", "offsets", "gains")
+    ATTRS = ("class_dimensions", "graph_dimensions", "gate", "fitted_length")
 
     @classmethod
     def from_stored(cls, arrays: Mapping[str, Array], attrs: Mapping[str, Any]) -> Self:
         directions, offsets, gains = (arrays[name] for name in cls.ARRAYS)
-        return cls(directions, offsets, gains, attrs["class_dimensions"], attrs["graph_dimensions"])
+        return cls(directions, offsets, gains, *(attrs[name] for name in cls.ATTRS))
 
     def arrays(self) -> dict[str, Array]:
         return {name: getattr(self, name) for name in self.ARRAYS}
 
-    def attrs(self) -> dict[str, int]:
-        """How many dimensions there are of each kind."""
-        return {
-            "class_dimensions": self.class_dimensions,
-            "graph_dimensions": self.graph_dimensions,
-            "principal_dimensions": len(self.gains) - self.class_dimensions - self.graph_dimensions,
-        }
+    def attrs(self) -> dict[str, float]:
+        principal = len(self.gains) - self.class_dimensions - self.graph_dimensions
+        return {"principal_dimensions": principal} | {n: getattr(self, n) for n in self.ATTRS}
 
     def embed(self, codes: Array) -> Array:
         """From the codes of encodings to codes in the index."""
@@ -57,7 +57,9 @@ class Embedder:
     def place(self, along_directions: Array) -> Array:
         """The same, from the encodings' cosines with the directions."""
         places = (along_directions - self.offsets) * self.gains
-        unsupervised = places[:, self.class_dimensions :]
+        classes, unsupervised = np.hsplit(places, [self.class_dimensions])
+        sureness = np.linalg.norm(classes, axis=1, keepdims=True) / self.fitted_length
+        classes *= np.minimum(sureness, 1) ** self.gate
         unsupervised /= np.maximum(np.linalg.norm(unsupervised, axis=1, keepdims=True), 1e-12)
         return quantise(places)
 

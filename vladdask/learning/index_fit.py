@@ -6,12 +6,12 @@ import numpy as np
 
 from vladdask.arrays import Array
 from vladdask.encoding.codes import quantise
+from vladdask.learning.balance import Balance
 from vladdask.learning.graph import code_graph, contrasts, graph_targets
 from vladdask.learning.index import Embedder
 from vladdask.learning.products import project
 from vladdask.learning.spectrum import leading, solve_shifted
 
-MOST_PRINCIPAL = 96
 MOST_CLASS = 128
 PASSES = 3
 # A regression stops with this share of its residual left. Going on does not change a ranking.
@@ -19,6 +19,8 @@ TOLERANCE = 0.12
 # Graph dimensions are left out where fewer images than this share have no label.
 UNLABELLED = 0.1
 GRAPH_WEIGHT = 0.75
+# Among fewer images, a graph's dimensions would only be the principal ones over again.
+LEAST_FOR_GRAPH = 100
 
 
 def centre(columns: Array) -> Array:
@@ -38,12 +40,14 @@ class Spectrum(NamedTuple):
     rest: Array
 
 
-def principal(gram: Array, width: int, seed: int) -> Spectrum:
+def principal(gram: Array, width: int, count: int, seed: int) -> Spectrum:
     n = len(gram)
-    shape = (n, min(n, width, MOST_PRINCIPAL + 16))
+    shape = (n, min(n, width, count + 16))
     start = np.random.default_rng(seed).standard_normal(shape, np.float32)
     values, vectors = leading(lambda block: centre(gram @ centre(block)), start, PASSES)
-    values, vectors = values[:MOST_PRINCIPAL], vectors[:, :MOST_PRINCIPAL]
+    # The n-th direction is only what centring leaves of the mean.
+    count = min(count, max(3, n - 1))
+    values, vectors = values[:count], vectors[:, :count]
     trace = gram.trace() - gram.sum() * (n + 2) / (n + 1) ** 2
     rest = max(0, trace - values.sum()) / max(1, min(n, width) - len(values))
     return Spectrum(values, vectors, np.array([rest], np.float32))
@@ -68,8 +72,7 @@ def targets_of_classes(labels: Array, seed: int) -> Targets | None:
 
 
 def needs_graph(labels: Array, classes: Targets | None) -> bool:
-    """Among fewer images than principal dimensions, a graph's would only be those over again."""
-    return len(labels) > MOST_PRINCIPAL and (classes is None or (labels < 0).mean() > UNLABELLED)
+    return len(labels) >= LEAST_FOR_GRAPH and (classes is None or (labels < 0).mean() > UNLABELLED)
 
 
 def table_of_graph(principal_codes: Array, n_neighbors: int, count: int, seed: int) -> Array:
@@ -112,24 +115,30 @@ def regress(gram: Array, spectrum: Spectrum, targets: Targets, alpha: float) -> 
 
 
 def blend(
-    mean: Array, classes: Dimensions | None, graph: Dimensions | None, principal: Dimensions
+    mean: Array,
+    classes: Dimensions | None,
+    graph: Dimensions | None,
+    principal: Dimensions,
+    balance: Balance,
 ) -> Embedder:
     """Give each kind its share of a typical image's squared length."""
     variances = _variances(principal)
     share = 1 - GRAPH_WEIGHT if graph else 1
-    kinds = [(principal, np.sqrt(share / np.sqrt(variances) / np.sqrt(variances).sum()))]
+    whitening, odds = balance.whitening(variances), 1.0
+    kinds = [(principal, whitening * np.sqrt(share / (variances @ whitening**2)))]
     if graph:
         kinds.insert(0, (graph, _even_gains(graph, GRAPH_WEIGHT)))
     if classes:
         # Few classes need little weight to stay apart, and say little about an unknown image.
         count = len(classes.energies) + 1
         weight = 0.9 * count / (count + 4)
-        kinds.insert(0, (classes, _even_gains(classes, weight / (1 - weight))))
+        odds = weight / (1 - weight)
+        kinds.insert(0, (classes, _even_gains(classes, odds)))
     directions = np.concatenate([quantise(kind.directions) for kind, _ in kinds])
     gains = np.concatenate([gain for _, gain in kinds]).astype(np.float32)
     offsets = project(directions, mean[None])[:, 0]
-    counts = (len(kind.energies) if kind else 0 for kind in (classes, graph))
-    return Embedder(directions, offsets, gains, *counts)
+    n_class, n_graph = (len(kind.energies) if kind else 0 for kind in (classes, graph))
+    return Embedder(directions, offsets, gains, n_class, n_graph, balance.gate, odds**0.5)
 
 
 def _variances(kind: Dimensions) -> Array:

@@ -34,26 +34,28 @@ def fit_exact(
     classes, graph = index_fit.targets_of_classes(labels, steps.job.settings.seed), None
     if index_fit.needs_graph(labels, classes):
         everyone = np.arange(len(collection))
-        whitened = quantise(spectrum.vectors * spectrum.values**0.25)
+        whitened = quantise(
+            spectrum.vectors * np.sqrt(spectrum.values) * steps.balance.whitening(spectrum.values)
+        )
         graph = find_graph(steps, everyone, [steps.put({"rows": everyone, "codes": whitened})])
     duals = [_regress(steps, targets, gram, stored) for targets in (classes, graph) if targets]
     duals.append(index_fit.principal_dual(spectrum))
     mean, summed = sum_directions(steps, collection, duals)
-    embedder = index_fit.blend(mean, classes and summed[0], graph and summed[-2], summed[-1])
-    model = steps.put_embedder(embedder)
+    kinds = classes and summed[0], graph and summed[-2], summed[-1]
+    model = steps.put_embedder(index_fit.blend(mean, *kinds, steps.balance))
     if len(collection) * collection.width <= FEW_BYTES:
         return model, steps.place(collection, model)
     return model, _place_from_gram(steps, model, gram, duals, summed)
 
 
 def find_spectrum(steps: Steps, collection: Collection, gram: Gram) -> tuple[str, Spectrum]:
-    seed = steps.job.settings.seed
-    [stored] = steps.map("principal", _principal, [gram], collection.width, seed)
+    count, seed = steps.balance.principal, steps.job.settings.seed
+    [stored] = steps.map("principal", _principal, [gram], collection.width, count, seed)
     return stored, Spectrum(**steps.store.read(stored).arrays())
 
 
-def _principal(gram: Gram, store: Store, width: int, seed: int) -> Spectrum:
-    return index_fit.principal(gram.load(store), width, seed)
+def _principal(gram: Gram, store: Store, width: int, count: int, seed: int) -> Spectrum:
+    return index_fit.principal(gram.load(store), width, count, seed)
 
 
 def find_graph(steps: Steps, rows: Array, places: list[str]) -> Targets:

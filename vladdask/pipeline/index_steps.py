@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vladdask.arrays import Array
+from vladdask.learning.balance import balance_for
 from vladdask.learning.index import Embedder
 from vladdask.pipeline.collection import Collection, Part
 from vladdask.pipeline.job import Job
@@ -25,6 +26,7 @@ class Steps:
 
     def __init__(self, job: Job, name: str) -> None:
         self.job, self.store, self._name = job, job.store, name
+        self.balance = balance_for(job.settings.features)
         self._objects: list[str] = []
 
     def _new(self) -> str:

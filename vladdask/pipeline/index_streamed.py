@@ -41,7 +41,7 @@ def fit_streamed(steps: Steps, collection: Collection, labels: Array) -> tuple[s
     classes, graph = index_fit.targets_of_classes(labels, job.settings.seed), None
     if index_fit.needs_graph(labels, classes):
         rows = np.sort(shuffled[:GRAPH_SAMPLE])
-        whitening = steps.put_embedder(index_fit.blend(mean, None, None, principal))
+        whitening = steps.put_embedder(index_fit.blend(mean, None, None, principal, steps.balance))
         graph = find_graph(steps, rows, steps.place(collection.subset(rows), whitening))
     # The variance that is left for the other directions, of which there are no more than rows.
     left = max(0, 1 - mean @ mean - principal.energies.sum())
@@ -49,7 +49,9 @@ def fit_streamed(steps: Steps, collection: Collection, labels: Array) -> tuple[s
         targets and _regress(steps, collection.subset(targets.rows), targets, mean, principal, left)
         for targets in (classes, graph)
     ]
-    model = steps.put_embedder(index_fit.blend(mean, fitted[0], fitted[1], principal))
+    model = steps.put_embedder(
+        index_fit.blend(mean, fitted[0], fitted[1], principal, steps.balance)
+    )
     return model, steps.place(collection, model)
 
 
