@@ -1,10 +1,15 @@
+import io
+
 import numpy as np
 import pytest
+from PIL import Image
 from sklearn.preprocessing import normalize
 
 from tests.learning.class_vectors import clusters
 from tests.pipeline.vectors import make_collection, make_job
+from vladdask.encoding.estimator import VladLLC
 from vladdask.evaluation.relevance import judge, rank_by_cosine
+from vladdask.features.sift import dense_sift
 from vladdask.learning.embeddings import PCA
 from vladdask.learning.index import Index
 from vladdask.learning.rlpi import RLPI
@@ -152,11 +157,43 @@ def test_reports_copies_whatever_their_labels(cluster, tmp_path, gram_limit):
     assert (np.diff(stored["duplicate_scores"]) <= 0).all()
 
 
-@pytest.mark.parametrize(("features", "width", "noise"), [("sift", 1500, 4), ("dinov2", 200, 2)])
-def test_unseen_classes_rank_as_well_as_by_pca(cluster, tmp_path, features, width, noise):
-    X, y = clusters(30, 20, width, noise)
-    seen, asked = y < 20, (y >= 20) & (np.arange(600) < 240)
-    index, _ = build(make_job(cluster, tmp_path, features=features), X[seen], y[seen])
+def test_a_backbones_short_class_dimensions_are_gated(cluster, tmp_path):
+    X, y = clusters(15, 20, 200)
+    shares = {}
+    for features in ("sift", "dinov2"):
+        job = make_job(cluster, tmp_path / features, features=features)
+        energies = (build(job, X[y < 10], y[y < 10])[0].embed(X)[:, :9] ** 2).sum(axis=1)
+        shares[features] = energies[y >= 10].mean() / energies[y < 10].mean()
+    assert shares["dinov2"] < 0.3 * shares["sift"]
+
+
+def resaved(image):
+    file = io.BytesIO()
+    image.resize([round(0.9 * side) for side in image.size]).save(file, "JPEG", quality=60)
+    return Image.open(file)
+
+
+@pytest.fixture(scope="module")
+def photographs(shared_data):
+    """Encodings of 16 images in each of 12 classes, and of copies of those of the first two."""
+    folders = sorted((shared_data / "caltech101").iterdir())[5:17]
+    pictures = [Image.open(p).convert("L") for f in folders for p in sorted(f.iterdir())[:16]]
+    encoder = VladLLC(16, sample_size=20_000).fit(dense_sift(np.array(p)) for p in pictures[:99:9])
+    pictures += map(resaved, pictures[:32])
+    encoded = np.vstack([encoder.transform([dense_sift(np.array(p))]) for p in pictures])
+    return encoded[:192], np.arange(192) // 16, encoded[192:]
+
+
+def test_resaved_photographs_find_their_originals_in_two_classes(cluster, tmp_path, photographs):
+    X, y, copies = photographs
+    index, _ = build(make_job(cluster, tmp_path), X[:32], y[:32])
+    assert index.search(copies, 1)[1][:, 0].tolist() == list(range(32))
+
+
+def test_unseen_classes_rank_as_well_as_by_pca(cluster, tmp_path, photographs):
+    X, y, _ = photographs
+    seen, asked = y < 7, (y >= 7) & (np.arange(192) % 2 == 0)
+    index, _ = build(make_job(cluster, tmp_path), X[seen], y[seen])
     ours, pca = (
         judge(rank_by_cosine(places[asked], places[~asked], 0), y[asked], y[~asked]).map
         for places in (index.embed(X), PCA().fit(X[seen]).transform(X))
