@@ -48,14 +48,15 @@ def test_it_follows_scikit_learns_conventions():
     assert search.best_params_ == {"C": 10}
 
 
-def test_bad_input_is_refused_and_slow_convergence_is_reported():
+def test_bad_input_is_refused_and_slow_convergence_is_reported(monkeypatch):
     rows, labels = make_clusters([20, 20], 3)
     with pytest.raises(ValueError, match="C == 0"):
         LinearSVM(0).fit(rows, labels)
     with pytest.raises(ValueError, match="two classes"):
         LinearSVM().fit(rows, labels * 0)
+    monkeypatch.setattr("vladdask.learning.svm.PASSES", 1)
     with pytest.warns(ConvergenceWarning, match="unit length"):
-        LinearSVM().fit(1000 * rows, labels)
+        LinearSVM().fit(rows, labels)
 
 
 @pytest.mark.parametrize("start", ["none", "another c", "wrong"])

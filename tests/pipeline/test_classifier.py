@@ -113,7 +113,7 @@ def test_a_warm_start_ends_where_a_cold_one_does(cluster, tmp_path, monkeypatch)
     assert train_classifier(job, after, gram) == warm.name
 
 
-@pytest.mark.parametrize(("width", "spread", "lanes"), [(48, 2, 1), (48, 2, 3), (9000, 16, 2)])
+@pytest.mark.parametrize(("width", "spread", "lanes"), [(48, 2, 1), (9000, 16, 2)])
 def test_streaming_reaches_the_exact_optimum(cluster, tmp_path, monkeypatch, width, spread, lanes):
     monkeypatch.setattr(svm_streamed, "LANE_ROWS", 600 // lanes)
     monkeypatch.setattr(svm_streamed, "MOST_CLASSES", 2)

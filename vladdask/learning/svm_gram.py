@@ -97,13 +97,17 @@ class GramSolver:
     def solve(self, signs: Array, c: float, start: Array | None = None) -> tuple[Array, Array]:
         """The duals and scores of related problems, the rows of `signs`, such as a class's folds.
 
-        `start` holds any earlier duals of the same shape. All three results are (problems, n).
+        `start` holds any earlier duals of the same shape. Both results are (problems, n).
         """
         if start is None:
             duals, working = self._rough(signs, c)
         else:
             duals = np.where(start * signs > 0, start, 0).astype(np.float32)
-            working = self._near(signs, _scores(self.gram, duals), duals)
+            # A dropped dual shifts every score, so scores say little until the rest make up for it.
+            working = duals.any(axis=0)
+            positives = (signs > 0).any(axis=0)
+            if positives.sum() <= working.sum():
+                working |= positives
         while True:
             self._refine(np.flatnonzero(working), signs, c, duals)
             scores = _scores(self.gram, duals)

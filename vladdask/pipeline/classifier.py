@@ -82,7 +82,8 @@ def _calibrate(store: Store, problem: Problem, solution: Solution) -> tuple[Arra
             labels.append(problem.labels[rows[chosen]])
             room -= len(chosen)
     unseen, given = np.vstack(scores), np.concatenate(labels)
-    offsets = rarity_offsets(unseen, given, np.bincount(problem.labels[problem.labels >= 0]))
+    sizes = np.bincount(problem.labels[problem.labels >= 0], minlength=len(solution.weights))
+    offsets = rarity_offsets(unseen, given, np.maximum(sizes, 1))
     return offsets, Calibration.fit(unseen + offsets, given)
 
 
@@ -119,8 +120,11 @@ def train_classifier(job: Job, collection: Collection, gram: Gram | None) -> str
     if len(collection.classes) < 2:
         return None
     name = f"classifiers/{_digest(job, collection, gram is not None)}"
-    if job.store.has(name) and all(map(job.store.has, job.store.read(name).attrs["needs"])):
-        return name
+    while job.store.has(name):
+        if all(map(job.store.has, job.store.read(name).attrs["needs"])):
+            return name
+        # It has lost its duals, but a release may still answer from it.
+        name = layout.name("classifiers", name)
     problem, solution = _solve(job, collection, gram, job.settings.folds)
     offsets, calibration = _calibrate(job.store, problem, solution)
     verdicts = _judge(job.store, collection.labels, solution, offsets, calibration)
@@ -138,7 +142,6 @@ def train_classifier(job: Job, collection: Collection, gram: Gram | None) -> str
         "calibration": calibration._asdict(),
         "needs": solution.duals,
     }
-    job.store.delete(name)
     return job.store.write(name, arrays, attrs)
 
 
@@ -168,6 +171,7 @@ def predict_held_out(job: Job, collection: Collection, trainings: list[Array]) -
         for name in linear_scores(job, collection, tests, solution.weights, solution.intercepts):
             scored, scores = read_scores(job.store, [name])
             predicted[scored] = present[scores.argmax(axis=1)]
+            job.store.delete(name)
         for name in solution.duals:
             job.store.delete(name)
         predictions.append(predicted[tests])

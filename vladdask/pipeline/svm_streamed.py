@@ -161,8 +161,10 @@ class Grid:
 
     def model(self) -> tuple[Array, Array]:
         read = self.job.store.read
-        states = np.vstack([read(group[0].states[0])["states"] for group in self.cells])
-        return Axes(**read(self.axes).arrays()).model(states)
+        axes = Axes(**read(self.axes).arrays())
+        models = (axes.model(read(group[0].states[0])["states"]) for group in self.cells)
+        weights, intercepts = map(np.concatenate, zip(*models, strict=True))
+        return weights, intercepts
 
 
 def solve_streamed(job: Job, problem: Problem) -> Solution:
