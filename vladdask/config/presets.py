@@ -4,11 +4,11 @@ from typing import Any
 
 _DEFAULT: dict[str, Any] = {
     "max_height": 1024,
-    "max_area": 120_000,
+    "max_area": 100_000,
     "min_area": 30_000,
     "bin_sizes": (2, 4, 8, 16),
     "smoothing": 0.08,
-    "contrast_threshold": 0.005,
+    "contrast_threshold": 0.0005,
     "context_weight": 0.5,
     "colour_weight": 0.7,
     "root_sift": True,
@@ -23,5 +23,5 @@ _DEFAULT: dict[str, Any] = {
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {},
     "default": _DEFAULT,
-    "accurate": _DEFAULT | {"n_words": 256},
+    "accurate": _DEFAULT | {"bin_sizes": (2, 4, 6, 8, 12, 16), "n_words": 256, "n_neighbors": 6},
 }

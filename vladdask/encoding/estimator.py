@@ -16,7 +16,7 @@ from vladdask.encoding.vocabulary import Vocabulary
 from vladdask.errors import InputError
 from vladdask.features.extractor import Features
 
-PAPER = EncodingSettings()
+PAPER = EncodingSettings.model_validate({})
 
 
 class VladLLC(TransformerMixin, BaseEstimator):  # type: ignore[misc]

@@ -33,8 +33,8 @@ class WordLearner(BaseEstimator):  # type: ignore[misc]
         self.seed = seed
 
     def fit(self, X: Array, y: None = None) -> Self:
-        vars(self).pop("cluster_centers_", None)
-        for start in range(0, max(len(X), 1), BLOCK):
+        self._start(np.asarray(X[:BLOCK], np.float32))
+        for start in range(BLOCK, len(X), BLOCK):
             self.partial_fit(X[start : start + BLOCK])
         return self
 

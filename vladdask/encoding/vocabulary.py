@@ -29,10 +29,10 @@ class Vocabulary:
         """What `from_arrays` needs. None is empty."""
         projection = self.projection
         kind = np.array([projection.descriptor_width, projection.sift], np.int32)
-        pca = {"pca_mean": projection.mean, "pca_axes": projection.axes}
-        return {"words": self.words, "descriptor_kind": kind} | (
-            pca if len(projection.axes) else {}
-        )
+        arrays: dict[str, Array] = {"words": self.words, "descriptor_kind": kind}
+        if len(projection.axes):
+            arrays |= {"pca_mean": projection.mean, "pca_axes": projection.axes}
+        return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], settings: VocabularySettings) -> Self:

@@ -147,7 +147,7 @@ def _window(size: int) -> Array:
     """The weights of the 16 bins, scaled so that a patch's sum is VLFeat's mean gradient."""
     offsets = np.arange(1 - size, size) / size - (np.arange(4)[:, None] - 1.5)
     means = np.exp(-0.5 * (offsets / WINDOW) ** 2).mean(axis=1)
-    return (np.outer(means, means) / (255 * (3 * size + 1) ** 2)).astype(np.float32).ravel()
+    return np.asarray(np.outer(means, means).ravel() / (255 * (3 * size + 1) ** 2), np.float32)
 
 
 @cache

@@ -40,7 +40,7 @@ def integrate(picture: Array) -> Array:
 
 
 @kernel
-def _byte(value: float) -> int:
+def _byte(value: float) -> np.uint8:
     return np.uint8(min(max(128.5 + 128 * value, 0), 255))
 
 

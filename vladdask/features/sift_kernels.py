@@ -48,7 +48,7 @@ def smooth(gray: Array, taps: Array) -> Array:
 
 
 @kernel
-def _polar(dx: float, dy: float) -> tuple[float, int]:
+def _polar(dx: float, dy: float) -> tuple[float, np.int32]:
     """A gradient's length, and its direction as a row of the orientation table.
 
     dy / (|dx| + |dy|) grows with the angle on each side of the vertical, and needs no arctangent.
