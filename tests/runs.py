@@ -52,7 +52,8 @@ def assert_same(found, expected):
     assert found["accuracy"] == expected["accuracy"]
     np.testing.assert_array_equal(found["encodings"], expected["encodings"])
     np.testing.assert_allclose(found["probabilities"], expected["probabilities"], atol=5e-3)
-    np.testing.assert_allclose(found["scores"], expected["scores"], atol=1e-3)
+    # The index holds int8, and float rounding can move a value by one step of about 0.002.
+    np.testing.assert_allclose(found["scores"], expected["scores"], atol=5e-3)
 
 
 def snapshot(folder):

@@ -24,7 +24,7 @@ DAMAGE = {
         ("vocabularies/*/words/c.*", "flipped"),
         ("grams/*/*/c.*", "truncated"),
         ("classifiers/*/*/c.*", "missing"),
-        ("indexes/*/vectors/c.*", "flipped"),
+        ("indexes/*/codes/c.*", "flipped"),
         ("releases/*/paths/c.*", "flipped"),
         ("releases/zarr.json", "truncated"),
     ],

@@ -103,12 +103,13 @@ def test_losing_over_half_of_the_images_needs_permission(build, built, lose):
     assert build(source, store, allow_shrink=True)["images"]["total"] == 11
 
 
-def test_many_small_runs_leave_few_objects(build, built):
+def test_many_small_runs_leave_few_objects(build, built, monkeypatch):
     source, store = built
-    for day in range(20):
+    monkeypatch.setattr("vladdask.store.shards.SMALL_SHARDS_TOLERATED", 2)
+    for day in range(7):
         build(make_folder(source, 1, ["rings"], start=100 + day), store, keep_releases=1)
     counts = {kind: len(Store(store).names(f"{kind}/")) for kind in ("encodings", "descriptors")}
-    assert max(counts.values()) <= 12
+    assert max(counts.values()) <= 4 + 2 + 1
     assert [len(Store(store).names(kind)) for kind in ("releases/", "scans/", "scratch/")] == [
         1,
         1,

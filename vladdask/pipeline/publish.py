@@ -56,6 +56,8 @@ def draft_release(
     assert update.held
     models = [name for name in (update.vocabulary, classifier, index) if name]
     needs = [name for model in models for name in store.read(model).attrs.get("needs", [])]
+    # After a rollback the vocabulary's sample is gone, and nothing misses it.
+    needs = [name for name in needs if store.has(name)]
     descriptors = corpus.descriptors.shards(corpus.usable()) if update.keeps else []
     objects = sorted({*models, *needs, *gram, *update.held.shards(corpus.usable()), *descriptors})
     learned = store.read(classifier).attrs if classifier else {}
