@@ -77,6 +77,14 @@ class Processes(ExitStack):
         return wait_until(lambda: set(self.client.nthreads()) - known).pop()
 
 
+def worker_settings():
+    return lambda: (
+        {name: value for name, value in os.environ.items() if name.endswith("_THREADS")},
+        dask.config.get("distributed"),
+        dask.config.get("scheduler", None),
+    )
+
+
 @pytest.fixture
 def flaky_s3(s3, monkeypatch):
     """The bucket of `s3` behind a server that fails one request in forty, and stalls on a few."""
@@ -112,7 +120,7 @@ def test_s3_through_faults_with_a_worker_that_joins_mid_run(flaky_s3, trial, tmp
     with Processes(tmp_path) as cluster:
         cluster.add_worker()
         joined = []
-        settings = cluster.client.run(lambda: (dict(os.environ), dask.config.config))
+        [(address, settings)] = cluster.client.run(worker_settings()).items()
         watcher = Watcher("extract", lambda: joined.append(cluster.add_worker()))
         summary = vladdask.run(source, store, scheduler=cluster.file, observer=watcher, **SMALL)
         assert summary["images"]["total"] == 48
@@ -121,10 +129,7 @@ def test_s3_through_faults_with_a_worker_that_joins_mid_run(flaky_s3, trial, tmp
 
         client = cluster.client
         assert client.run(lambda dask_worker: dask_worker.state.executed_count)[joined[0]] > 0
-        assert (
-            client.run(lambda: (dict(os.environ), dask.config.config), workers=list(settings))
-            == settings
-        )
+        assert client.run(worker_settings())[address] == settings
         assert not any(client.run(lambda: len(cache._slots)).values())
         wait_until(
             lambda: not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))

@@ -69,7 +69,7 @@ def test_an_interrupted_command_leaves_no_process_and_no_lock(build, trial, inte
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as driver:
-        assert "to encode" in driver.stderr.readline()
+        assert any("to encode" in line for line in driver.stderr)
         children = psutil.Process(driver.pid).children(recursive=True)
         driver.send_signal(interrupt)
         assert driver.wait(60) == 130

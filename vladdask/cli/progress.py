@@ -33,7 +33,7 @@ class Lines(_Rate):
         if not done:
             self._printed = now
         elif now - self._printed > SECONDS_BETWEEN_LINES or (
-            done == total and now - self._started > 1
+            done == total and now - self._started > 3
         ):
             self._printed = now
             complain(f"{title}: {done:,}/{total:,}, {pace}" if total > 1 else f"{title}: done")
