@@ -11,7 +11,7 @@ class Balance(NamedTuple):
     floor: float
     """Times their mean, this is added to the variances that are whitened."""
     gate: float
-    """The power by which short class dimensions shrink further."""
+    """The power by which short RLPI dimensions shrink further."""
 
     def whitening(self, variances: Array) -> Array:
         """Half-whitening gains for the principal dimensions."""
@@ -22,7 +22,7 @@ class Balance(NamedTuple):
 def balance_for(features: str) -> Balance:
     """A backbone's leading directions are what an image shows, so they are whitened less.
 
-    Its class dimensions are long for any image of a known class, so short ones can be gated out.
+    Its RLPI dimensions are long for any image of a known class, so short ones can be gated out.
     With SIFT they are short for most images that were not fitted.
     """
     return Balance(96, 0, 0) if features == "sift" else Balance(160, 1, 2)

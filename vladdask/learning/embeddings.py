@@ -138,4 +138,4 @@ class LGE(Embedding):
             overwrite_a=True,
             overwrite_b=True,
         )
-        return np.fliplr(solutions)
+        return np.asarray(solutions)[:, ::-1]

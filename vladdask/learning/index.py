@@ -32,8 +32,9 @@ class Embedder:
     class_dimensions: int
     graph_dimensions: int
     gate: float
-    """Class dimensions shorter than a fitted image's shrink by this power of the ratio."""
+    """RLPI dimensions shorter than a fitted image's shrink by this power of the ratio."""
     fitted_length: float
+    """That of a typical fitted image's class dimensions. Its graph dimensions have length 1."""
 
     ARRAYS = ("directions", "offsets", "gains")
     ATTRS = ("class_dimensions", "graph_dimensions", "gate", "fitted_length")
@@ -58,8 +59,9 @@ class Embedder:
         """The same, from the encodings' cosines with the directions."""
         places = (along_directions - self.offsets) * self.gains
         classes, unsupervised = np.hsplit(places, [self.class_dimensions])
-        sureness = np.linalg.norm(classes, axis=1, keepdims=True) / self.fitted_length
-        classes *= np.minimum(sureness, 1) ** self.gate
+        graph = unsupervised[:, : self.graph_dimensions]
+        for kind, usual in ((classes, self.fitted_length), (graph, 1)):
+            kind *= np.minimum(np.linalg.norm(kind, axis=1, keepdims=True) / usual, 1) ** self.gate
         unsupervised /= np.maximum(np.linalg.norm(unsupervised, axis=1, keepdims=True), 1e-12)
         return quantise(places)
 

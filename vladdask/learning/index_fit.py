@@ -18,7 +18,7 @@ PASSES = 3
 TOLERANCE = 0.12
 # Graph dimensions are left out where fewer images than this share have no label.
 UNLABELLED = 0.1
-GRAPH_WEIGHT = 0.75
+PRINCIPAL_TO_GRAPH = 1 / 3
 # Among fewer images, a graph's dimensions would only be the principal ones over again.
 LEAST_FOR_GRAPH = 100
 
@@ -78,7 +78,8 @@ def needs_graph(labels: Array, classes: Targets | None) -> bool:
 def table_of_graph(principal_codes: Array, n_neighbors: int, count: int, seed: int) -> Array:
     """Neighbours are sought among the principal dimensions, where they are more often alike."""
     table = graph_targets(code_graph(principal_codes, n_neighbors), count, seed)
-    return (table - table.mean(axis=0)).astype(np.float32)
+    table -= table.mean(axis=0)
+    return table.astype(np.float32)
 
 
 class Dimensions(NamedTuple):
@@ -123,11 +124,11 @@ def blend(
 ) -> Embedder:
     """Give each kind its share of a typical image's squared length."""
     variances = _variances(principal)
-    share = 1 - GRAPH_WEIGHT if graph else 1
+    share = PRINCIPAL_TO_GRAPH if graph else 1
     whitening, odds = balance.whitening(variances), 1.0
     kinds = [(principal, whitening * np.sqrt(share / (variances @ whitening**2)))]
     if graph:
-        kinds.insert(0, (graph, _even_gains(graph, GRAPH_WEIGHT)))
+        kinds.insert(0, (graph, _even_gains(graph, 1)))
     if classes:
         # Few classes need little weight to stay apart, and say little about an unknown image.
         count = len(classes.energies) + 1

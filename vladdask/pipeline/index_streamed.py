@@ -6,7 +6,7 @@ step of conjugate gradients on (X'X + alpha I) A = X'Y is one pass over the shar
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -69,7 +69,7 @@ def _regress(
     def stream(weigh: Callable[..., Array], matrix: Array) -> Array:
         stored = steps.put({"mean": mean, "matrix": matrix})
         total = np.zeros((targets.table.shape[1], fitted.width), np.float32)
-        for name in steps.map("regress", _sum_weighted, runs, weigh, stored):
+        for name in steps.map("regress", _sum_weighted, runs, weigh, stored, len(total)):
             total += steps.store.read(name)["sums"]
             steps.store.delete(name)
         steps.store.delete(stored)
@@ -96,14 +96,14 @@ def _outputs(picks: Array, codes: Array, directions: Array, mean: Array) -> Arra
     return found
 
 
-def _sum_weighted(parts: list[Part], store: Store, weigh: Callable[..., Any], stored: str) -> Sums:
+def _sum_weighted(
+    parts: list[Part], store: Store, weigh: Callable[..., Array], stored: str, count: int
+) -> Sums:
     """W'X over these parts, for centred X and the weights W that `weigh` gives its rows."""
     mean, matrix = store.read(stored).arrays(("mean", "matrix")).values()
-    sums, totals = None, 0
+    sums, totals = np.zeros((count, len(mean)), np.float32), np.zeros(count, np.float32)
     for picks, codes in batches(store, parts, len(mean)):
         weights = weigh(picks, codes, matrix, mean)
-        if sums is None:
-            sums = np.zeros((weights.shape[1], len(mean)), np.float32)
         add_weighted_sums(codes, weights, sums)
         totals += weights.sum(axis=0)
     return Sums(sums - np.outer(totals, mean))
