@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
 
-.PHONY: demo test lint install deep lock
+.PHONY: demo test lint benchmark install deep lock
 
 demo: install
 	$(BIN)/vladdask demo
@@ -15,6 +15,9 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+benchmark: .venv/dev
+	for name in kernels svm search inputs whole_run; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 install: .venv/base
 
