@@ -23,5 +23,6 @@ _DEFAULT: dict[str, Any] = {
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {},
     "default": _DEFAULT,
-    "accurate": _DEFAULT | {"bin_sizes": (2, 4, 6, 8, 12, 16), "n_words": 256, "n_neighbors": 6},
+    "accurate": _DEFAULT
+    | {"n_words": 256, "n_neighbors": 6, "pyramid": ("1x1", "2x2", "3x1", "1x3")},
 }
