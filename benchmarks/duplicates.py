@@ -2,9 +2,9 @@
 
     python benchmarks/duplicates.py [--preset NAME] [--images N] [--copies N] [--seed S]
 
-The rule was set on the last 31 classes of Caltech-101, so this draws from the first 70. They have
-copies of their own. A pair that was not planted is counted as a false alarm in the strict
-precision, and in the other one only if small grey versions of its two pictures differ.
+The rule was set on seed 0 and the last 31 classes of Caltech-101. This draws from the first 70,
+which have copies of their own. A pair that was not planted is counted as a false alarm in the
+strict precision, and in the other one only if small grey versions of its two pictures differ.
 """
 
 import argparse

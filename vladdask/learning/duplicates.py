@@ -16,14 +16,25 @@ from vladdask.learning.products import project
 
 DIMENSIONS = 96
 NEIGHBOURS = 9
-# The least isolation, and the highest background, so that a crowd of copies cannot hide itself.
-PRINCIPAL = (0.92, 0.9)
-WHOLE = (0.35, 0.7)
+
 # Larger collections are searched in the leaves of several random trees.
 ALL_PAIRS = 16_384
 LEAF = 2048
 TREES = 6
 BLOCK = 256
+
+
+class Levels(NamedTuple):
+    """A figure for the principal dimensions, and one for the whole encodings."""
+
+    principal: float
+    whole: float
+
+
+# A pair is reported when it is as isolated as either of these asks.
+CLEAR, DOUBTFUL = Levels(0.9, 0.35), Levels(0.8, 0.55)
+# Backgrounds are capped, so that a crowd of copies cannot hide itself.
+HIGHEST = Levels(0.94, 0.7)
 
 
 class Candidates(NamedTuple):
@@ -46,9 +57,9 @@ def find_candidates(codes: Array, tree: int, seed: int) -> Candidates:
         close, others = nearest(codes[leaf], codes[leaf], NEIGHBOURS + 1)
         if len(leaf) > NEIGHBOURS:
             background[leaf] = close[:, -1]
-        own, place = np.nonzero((close > PRINCIPAL[0]) & (leaf[others] != leaf[:, None]))
+        own, place = np.nonzero((close > DOUBTFUL.principal) & (leaf[others] != leaf[:, None]))
         found, close = np.sort([leaf[own], leaf[others[own, place]]], axis=0).T, close[own, place]
-        kept = _isolated(close, background[found], *PRINCIPAL)
+        kept = _isolation(close, background[found], HIGHEST.principal) > DOUBTFUL.principal
         pairs.append(found[kept])
         scores.append(close[kept])
     return Candidates(np.concatenate(pairs), np.concatenate(scores), background)
@@ -66,29 +77,32 @@ def _leaves(codes: Array, random: np.random.Generator) -> Iterator[Array]:
     return map(np.sort, leaves)
 
 
-def _isolated(scores: Array, backgrounds: Array, least: float, highest: float) -> Array:
+def _isolation(cosines: Array, backgrounds: Array, highest: float) -> Array:
     background = np.clip(backgrounds.max(axis=1), 0, highest)
-    isolated: Array = scores - background > least * (1 - background)
-    return isolated
+    isolation: Array = (cosines - background) / (1 - background)
+    return isolation
 
 
 def near_duplicates(found: Sequence[Candidates], gram: Array | None) -> tuple[Array, Array]:
     """Pairs of rows and their cosines, closest first.
 
     A small collection has few principal dimensions, in which images can meet by chance, so the
-    Gram matrix of the whole encodings has to agree where there is one.
+    Gram matrix of the whole encodings has to agree, where there is one, and settles doubtful pairs.
     """
     background = np.max([tree.background for tree in found], axis=0)
     pairs, first = np.unique(np.concatenate([t.pairs for t in found]), axis=0, return_index=True)
     scores = np.concatenate([tree.scores for tree in found])[first]
-    kept = _isolated(scores, background[pairs], *PRINCIPAL)
-    if gram is not None and kept.any():
-        kept[kept] = _isolated_in_full(pairs[kept], gram)
+    principal = _isolation(scores, background[pairs], HIGHEST.principal)
+    kept = principal > CLEAR.principal
+    if gram is not None and len(pairs):
+        whole = _whole_isolation(pairs, gram)
+        kept &= whole > CLEAR.whole
+        kept |= (principal > DOUBTFUL.principal) & (whole > DOUBTFUL.whole)
     order = np.flatnonzero(kept)[np.argsort(-scores[kept], kind="stable")]
     return pairs[order], scores[order]
 
 
-def _isolated_in_full(pairs: Array, gram: Array) -> Array:
+def _whole_isolation(pairs: Array, gram: Array) -> Array:
     means = gram.mean(axis=1)
     shifts = means - means.mean() / 2
     inverse = np.maximum(gram.diagonal() - 2 * shifts, 1e-6) ** -0.5
@@ -104,4 +118,4 @@ def _isolated_in_full(pairs: Array, gram: Array) -> Array:
         rows = involved[start : start + BLOCK]
         ranked = np.partition(centred(rows[:, None], everyone), -NEIGHBOURS - 1)
         background[rows] = ranked[:, -NEIGHBOURS - 1]
-    return _isolated(centred(*pairs.T), background[pairs], *WHOLE)
+    return _isolation(centred(*pairs.T), background[pairs], HIGHEST.whole)

@@ -11,7 +11,7 @@ from vladdask.pipeline.job import Job
 from vladdask.store import Store, layout
 
 # Changes with the way that an index is made, so that a store never reuses an older kind.
-VERSION = 3
+VERSION = 4
 MOST_PAIRS = 10_000
 
 
