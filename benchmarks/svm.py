@@ -7,6 +7,7 @@ the classes one after another, so it is timed on N of them and scaled. Times are
 """
 
 import argparse
+import os
 import warnings
 
 import numpy as np
@@ -14,17 +15,24 @@ from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
 import vladdask
-from benchmarks.kernels import race, timed
+from benchmarks.kernels import race
 from benchmarks.measure import header, row
 from vladdask.compiled import kernel
 from vladdask.encoding.codes import unit_rows
-from vladdask.lanes import load, pair_products, store
 from vladdask.learning.products import add_weighted_sums, code_products, cosines
+from vladdask.learning.products_kernel import _aligned, _multiply
 from vladdask.learning.svm import LinearSVM
 from vladdask.learning.svm_gram import GramSolver, class_signs
 from vladdask.pipeline.sums import members, read_parts
 
 C = 10.0
+
+
+def timed(function):
+    """Without the system's time, since LinearSVC's 3 GB of page faults vary a great deal."""
+    start = os.times().user
+    result = function()
+    return os.times().user - start, result
 
 
 def training_set(location):
@@ -76,25 +84,26 @@ def race_svm(codes, labels, tried):
 
 
 @kernel
-def multiply_pairs(values, out, rounds):
-    sums, fixed = load(out, 0, 48), load(values, 0, 96)
-    for i in range(rounds):
-        sums += pair_products(load(values, 16 * (i & 63), 96), fixed)
-    store(out, 0, sums)
+def inner_loop(rounds):
+    lefts, strip = np.ones((12, 256), np.int32), _aligned(2**14).view(np.int32).reshape(256, 16)
+    sums = np.zeros((12, 16), np.int32)
+    for _ in range(rounds):
+        _multiply(lefts, strip, 256, 0, sums)
+    return sums
 
 
 def race_gram(codes):
     left, right = codes[:1024, :16_384].copy(), codes[-1024:, :16_384].copy()
     floats, others = left.astype(np.float32), right.astype(np.float32)
-    work, rounds = left.size * len(right), 20_000_000
+    work, rounds = left.size * len(right), 50_000
     times = race(
         lambda: floats @ others.T,
         lambda: code_products(left, right),
-        lambda: multiply_pairs(np.ones(2048, np.int16), np.zeros(48, np.int32), rounds),
+        lambda: inner_loop(rounds),
     )
-    rates = np.array([work, work, 96 * rounds]) / times
+    rates = np.array([work, work, 12 * 16 * 512 * rounds]) / times
     header("Gram block", "Multiply-adds a second", "Against BLAS")
-    names = "BLAS, float32", "vladdask, int8 codes", "The limit: int16 pairs, from the first cache"
+    names = "BLAS, float32", "vladdask, int8 codes", "The limit: its inner loop, in the first cache"
     for name, rate in zip(names, rates, strict=True):
         row(name, f"{rate / 1e9:.0f} G", f"{rate / rates[0]:.2f}x")
 

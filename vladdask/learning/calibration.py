@@ -33,7 +33,10 @@ class Calibration(NamedTuple):
     noise: float
 
     def probabilities(self, scores: Array) -> Array:
-        return (1 - self.noise) * softmax(scores, self.sharpness) + self.noise / scores.shape[1]
+        chances = softmax(scores, self.sharpness)
+        chances *= 1 - self.noise
+        chances += self.noise / scores.shape[1]
+        return chances
 
     @classmethod
     def fit(cls, scores: Array, labels: Array) -> Self:
@@ -66,9 +69,9 @@ def rarity_offsets(scores: Array, labels: Array, sizes: Array) -> Array:
     An SVM for one class against the rest scores rare classes too low. beta maximises the likelihood
     of the unseen `scores`, under a prior that keeps it near zero when they are few.
     """
-    rarity = (np.log(sizes).mean() - np.log(sizes)).astype(np.float32)
+    rarity: Array = (np.log(sizes).mean() - np.log(sizes)).astype(np.float32)
     if not len(scores) or sizes.min() == sizes.max():
-        return 0 * rarity
+        return np.zeros_like(rarity)
     calibration = Calibration.fit(scores, labels)
 
     def loss(beta: float) -> float:

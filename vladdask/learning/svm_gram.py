@@ -104,7 +104,7 @@ class GramSolver:
         else:
             duals = np.where(start * signs > 0, start, 0).astype(np.float32)
             # A dropped dual shifts every score, so scores say little until the rest make up for it.
-            working = duals.any(axis=0)
+            working = np.count_nonzero(duals, axis=0) > 0
             positives = (signs > 0).any(axis=0)
             if positives.sum() <= working.sum():
                 working |= positives

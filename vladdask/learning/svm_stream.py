@@ -104,7 +104,7 @@ def screen(rows: Array, axes: Axes, states: Array) -> tuple[Window, Array]:
 
 @kernel
 def _descend(
-    window: tuple[Array, Array, Array, Array],
+    window: Window,
     active: Array,
     signs: Array,
     duals: Array,
@@ -180,5 +180,5 @@ class Descent:
         settings = float(self.c), self.lanes, float(self.tolerance), self.sweeps
         for k, near in enumerate(map(np.flatnonzero, active)):
             _seed(seed)
-            _descend(tuple(window), near, signs[k], duals[k], states[k], gains[k], settings)
+            _descend(window, near, signs[k], duals[k], states[k], gains[k], settings)
         return distances

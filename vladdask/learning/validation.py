@@ -79,8 +79,8 @@ class Verdicts(NamedTuple):
 
     @classmethod
     def none(cls, count: int) -> "Verdicts":
-        chances = np.zeros((2, count), np.float32)
-        return cls(np.full(count, -1, np.int32), *chances, np.zeros(count, bool))
+        confidence, own = np.zeros((2, count), np.float32)
+        return cls(np.full(count, -1, np.int32), confidence, own, np.zeros(count, bool))
 
 
 def judge(scores: Array, labels: Array, calibration: Calibration) -> Verdicts:

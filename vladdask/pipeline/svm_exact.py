@@ -31,7 +31,11 @@ def _solve(group: range, store: Store, given: str, gram: Gram) -> tuple[str, str
         duals[place], found = solver.solve(signs, stored.attrs["c"], start)
         scores[:, place] = unseen_scores(found, folds)
     rows = np.flatnonzero((folds >= 0) | (labels < 0))
-    arrays = {"rows": rows, "scores": scores[rows], "coefficients": duals[:, -1].T}
+    arrays: dict[str, Array] = {
+        "rows": rows,
+        "scores": scores[rows],
+        "coefficients": duals[:, -1].T,
+    }
     scored = store.write(layout.name("scratch", given, classes), arrays)
     kept = write_duals(store, layout.name("classifiers", given, classes), duals, classes, contents)
     return scored, kept, solver.converged

@@ -84,8 +84,8 @@ def _stream(
     axes, lane = Axes(**store.read(given).arrays()), store.read(cell.lane)
     rows, ends, labels, folds = lane.arrays(("rows", "ends", "labels", "folds")).values()
     shape = len(cell.group), len(rows)
-    duals = [_read_duals(store, name, shape) for name in cell.duals]
-    duals = _extrapolate(duals or [np.zeros(shape, np.float32)], descent.lanes)
+    latest = [_read_duals(store, name, shape) for name in cell.duals]
+    duals = _extrapolate(latest or [np.zeros(shape, np.float32)], descent.lanes)
     states = _extrapolate([store.read(name)["states"] for name in cell.states], descent.lanes)
     holds = axes.relax(states, cell.supports)
     places = zip(lane.attrs["shards"], np.split(np.arange(len(rows)), ends[:-1]), strict=True)
@@ -142,7 +142,7 @@ class Grid:
         remembered = int(lanes > 1 and number > 0)
         spent = self.objects()
         for group, found, mean in zip(self.cells, outcomes, means, strict=True):
-            supports = sum(outcome.supports for outcome in found)
+            supports = np.sum([outcome.supports for outcome in found], axis=0)
             group[:] = [
                 cell._replace(
                     duals=[outcome.stored, *cell.duals[:remembered]],
