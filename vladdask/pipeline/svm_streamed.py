@@ -30,6 +30,8 @@ FEWEST_CLASSES = 16
 USUAL_PASSES, MOST_PASSES = 15, 40
 # A model is done when a pass finds its support vectors' scores this far off, on average.
 FINAL_TOLERANCE, FOLD_TOLERANCE = 0.02, 0.04
+# With fewer rows, passes are cheap and each prediction weighs more in the accuracy.
+FINER_BELOW = 2**16
 # Folds are tried while their codes add up to no more than this, and always one.
 VALIDATION_BYTES = 2**33
 
@@ -117,14 +119,13 @@ class Grid:
     descent: Descent
     cells: list[list[Cell]]
 
-    def train(self, fold: int | None) -> bool:
-        """Go on from where the cells are until they converge without `fold`, if they do."""
-        tolerance = FINAL_TOLERANCE if fold is None else FOLD_TOLERANCE
+    def train(self, fold: int | None, tolerance: float) -> float:
+        """Go on from where the cells are, without `fold`. Returns the last pass's error."""
         model = "svm" if fold is None else f"svm fold {fold + 1}"
-        return any(
-            self._pass(f"{model}, pass {number + 1}", fold, number) <= tolerance
-            for number in range(min(MOST_PASSES, round(USUAL_PASSES * self.descent.lanes**0.5)))
-        )
+        for number in range(min(MOST_PASSES, round(USUAL_PASSES * self.descent.lanes**0.5))):
+            if (error := self._pass(f"{model}, pass {number + 1}", fold, number)) <= tolerance:
+                break
+        return error
 
     def _pass(self, title: str, fold: int | None, number: int) -> float:
         job, lanes = self.job, self.descent.lanes
@@ -199,10 +200,11 @@ def solve_streamed(job: Job, problem: Problem) -> Solution:
             for name in grid.objects():
                 store.delete(name)
             grid = new_grid()
-        grid.train(fold)
+        grid.train(fold, FOLD_TOLERANCE)
         rows = np.flatnonzero(problem.folds == fold)
         scored += linear_scores(job, collection, rows, *grid.model())
-    converged = grid.train(None)
+    share = max(1 / 3, min(1, len(training) / FINER_BELOW))
+    converged = grid.train(None, share * FINAL_TOLERANCE) <= FINAL_TOLERANCE
     weights, intercepts = grid.model()
     scored += linear_scores(
         job, collection, np.flatnonzero(problem.labels < 0), weights, intercepts
