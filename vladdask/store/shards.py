@@ -23,8 +23,8 @@ class Place(NamedTuple):
 
 def mean_usage(usages: Iterable[Any], weights: list[int] | None = None) -> list[float]:
     """The mean of some images' shares of descriptors by word, as a record holds it."""
-    shares: list[float] = np.average(list(usages), axis=0, weights=weights).round(5).tolist()
-    return shares
+    rows = np.array(list(usages))
+    return np.average(rows, axis=0, weights=weights).round(5).tolist() if rows.size else []
 
 
 class Holdings:
