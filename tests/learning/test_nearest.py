@@ -34,8 +34,8 @@ def test_search_finds_the_highest_cosines_that_exist(asked, n, width, top):
 def test_threads_and_batches_change_no_bit(monkeypatch, top):
     monkeypatch.setattr(nearest, "BYTES_PER_THREAD", 1)
     codes = np.random.default_rng(0).integers(-1, 2, (2500, 5), np.int8)
-    together = Table(codes).nearest(codes[:260], top, threads=3)
-    for row in (0, 255, 259):
+    together = Table(codes).nearest(codes[:515], top, threads=3)
+    for row in (0, 511, 514):
         for alone, batch in zip(Table(codes).nearest(codes[[row]], top), together, strict=True):
             np.testing.assert_array_equal(alone[0], batch[row])
 

@@ -15,7 +15,8 @@ from vladdask.learning.ranking import Ranking, in_order
 
 # Fewer queries than this are limited by memory, and gain nothing from a matrix product.
 FEW = 8
-QUERIES = 256
+MANY = 192
+QUERIES = 512
 ROWS = 1024
 BYTES_PER_THREAD = 2**24
 
@@ -44,7 +45,7 @@ class Table:
         found = []
         for first in range(0, len(queries), QUERIES):
             some = queries[first : first + QUERIES]
-            multiply, step = (_dots, 64 * ROWS) if len(some) < FEW else (code_products, ROWS)
+            multiply, step = _dots if len(some) < FEW else code_products, _block_rows(len(some))
             ranking = Ranking(len(some), top)
             for low in range(start, stop, step):
                 block = slice(low, min(stop, low + step))
@@ -55,6 +56,11 @@ class Table:
             found.append(ranking.best())
         scores, rows = (np.vstack(side) for side in zip(*found, strict=True))
         return scores, rows + start
+
+
+def _block_rows(queries: int) -> int:
+    """With no more rows than queries, the products come out in the order that ranking reads."""
+    return 64 * ROWS if queries < FEW else ROWS if queries < MANY else queries - queries % 16
 
 
 def nearest(queries: Array, codes: Array, top: int) -> tuple[Array, Array]:
