@@ -39,7 +39,7 @@ def test_each_flow_does_its_job_on_a_borrowed_cluster_and_sums_it_up(tmp_path, a
     def summary(job):
         return api(f"/artifacts/vladdask-{job}/latest")["data"]
 
-    assert run["release"] in summary("run")
+    assert f"release {run['release']}" in summary("run").lower()
     assert "labels.csv" in summary("predict")
     assert "| vlad-llc |" in summary("evaluate-classification")
     assert "| pca |" in summary("evaluate-retrieval")

@@ -7,7 +7,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.flows.conftest import api  # noqa: F401
 from tests.flows.processes import PREFECT, REPOSITORY, environment, running, started_under, wait_for
 from tests.pictures import make_folder
 from vladdask.store import Store
@@ -33,7 +32,7 @@ def install_wheel(folder):
 
 
 @pytest.fixture(scope="module")
-def deployed(api, tmp_path_factory):  # noqa: F811
+def deployed(api, tmp_path_factory):
     home = tmp_path_factory.mktemp("deployed")
     site = install_wheel(home)
     env = environment(
@@ -89,7 +88,7 @@ def test_a_relative_path_is_refused(deployed):
 
 
 def test_run_add_run_and_cancel(deployed):
-    api, images = deployed.api, deployed.home / "images"  # noqa: F811
+    api, images = deployed.api, deployed.home / "images"
     first = start(deployed)
     assert ending(deployed, first)["type"] == "COMPLETED"
     assert {each["type"] for each in api.of_run("artifacts", first)} == {"progress", "markdown"}
