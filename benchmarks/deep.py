@@ -1,6 +1,6 @@
 """The encode stage with a backbone, beside a plain timm loop with a DataLoader, on all cores.
 
-    python benchmarks/deep.py [SOURCE] [--scale N]
+    python -m benchmarks.deep [SOURCE] [--scale N]
 
 Both read, decode and describe the same files, after a warm-up that loads their models. mAP has
 each image as a query against the others.
@@ -18,6 +18,7 @@ from torch.utils.data import DataLoader, Subset
 from torchvision import transforms
 from torchvision.datasets import ImageFolder
 
+from benchmarks.measure import CALTECH
 from vladdask.config import load_settings
 from vladdask.evaluation.relevance import judge, rank_by_cosine
 from vladdask.pipeline.cluster import Cluster
@@ -25,7 +26,6 @@ from vladdask.pipeline.collection import Role, read_codes
 from vladdask.pipeline.observer import Observer
 from vladdask.pipeline.workspace import open_workspace
 
-CALTECH = Path(__file__).parents[2] / "shared/data/caltech101"
 CORES = len(os.sched_getaffinity(0))
 PER_CLASS = 8
 CLASSES = {"vgg16": 6, "dinov2": 16}

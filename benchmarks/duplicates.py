@@ -1,6 +1,6 @@
 """Precision and recall of the near-duplicates that a run reports, on planted copies.
 
-    python benchmarks/duplicates.py [--preset NAME] [--images N] [--copies N] [--seed S]
+    python -m benchmarks.duplicates [--preset NAME] [--images N] [--copies N] [--seed S]
 
 The rule was set on seed 0 and the last 31 classes of Caltech-101. This draws from the first 70,
 which have copies of their own. A pair that was not planted is counted as a false alarm in the
@@ -12,11 +12,11 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from copies import link, resave
-from measure import CALTECH, header, row, run
 from PIL import Image
 
 import vladdask
+from benchmarks.copies import link, resave
+from benchmarks.measure import CALTECH, header, row, run
 from vladdask.evaluation.retrieval import protocol_classes
 
 SAME_PIXELS = 0.98

@@ -1,6 +1,6 @@
 """What `search` returns, on the first 70 object classes of Caltech-101.
 
-    python benchmarks/index_quality.py [--preset NAME] [--features NAME] [--gallery N] [--copies N]
+    python -m benchmarks.index_quality [--preset NAME] [--features NAME] [--gallery N] [--copies N]
 
 The queries and the gallery are those of `evaluate retrieval --protocol caltech70`. `--gallery 0`
 takes whole classes. The last 20 of the 70 classes stand in for classes that a fit never saw.
@@ -12,9 +12,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from copies import link, resave
-from measure import CALTECH, header, row
 
+from benchmarks.copies import link, resave
+from benchmarks.measure import CALTECH, header, row
 from vladdask.config import load_settings
 from vladdask.encoding.codes import unit_rows
 from vladdask.evaluation.relevance import judge, rank_by_cosine

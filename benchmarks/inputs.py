@@ -19,12 +19,11 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
+from benchmarks.measure import CALTECH
 from vladdask.config import load_settings
 from vladdask.features.sift import SiftExtractor
 from vladdask.images.isolation import decode_isolated
 from vladdask.images.listing import list_source
-
-CALTECH = Path(__file__).parents[2] / "shared" / "data" / "caltech101"
 
 
 def compare(task, items, ours, peers, rounds=3):

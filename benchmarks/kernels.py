@@ -18,12 +18,11 @@ from sklearn.cluster import MiniBatchKMeans
 from threadpoolctl import threadpool_limits
 
 from benchmarks import vlfeat
+from benchmarks.measure import CALTECH, header, row
 from vladdask.config import load_settings
 from vladdask.encoding.estimator import VladLLC
 from vladdask.encoding.kmeans import BLOCK, LLOYD_ROWS, WordLearner
 from vladdask.features.sift import SiftExtractor, dense_sift
-
-CALTECH = Path(__file__).parents[2] / "shared" / "data" / "caltech101"
 
 
 def race(*contenders, rounds=5):
@@ -47,16 +46,6 @@ def each(function, items):
             function(item)
 
     return run
-
-
-def row(*cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
-
-
-def header(*cells):
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
 
 
 def compare(task, peer, ours, theirs, count):

@@ -1,6 +1,6 @@
 """A warm search of 1,000,000 indexed images, beside faiss's exact IndexFlatIP.
 
-    python benchmarks/search.py [--rows N] [--dimensions D] [--threads T]
+    python -m benchmarks.search [--rows N] [--dimensions D] [--threads T]
 
 Both search the same random vectors with the same threads, and must find the same scores.
 """
@@ -10,8 +10,8 @@ import time
 
 import faiss
 import numpy as np
-from measure import header, row
 
+from benchmarks.measure import header, row
 from vladdask.encoding.codes import unit_rows
 from vladdask.learning.nearest import Table, usable_cores
 
