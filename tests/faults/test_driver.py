@@ -67,7 +67,6 @@ def test_an_interrupted_command_leaves_no_process_and_no_lock(build, trial, inte
         [*command, *SMALL_FLAGS, "--workers", "1"],
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as driver:
         assert any("to encode" in line for line in driver.stderr)
         children = psutil.Process(driver.pid).children(recursive=True)

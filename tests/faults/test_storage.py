@@ -89,3 +89,12 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(build, trial, small_disk):
         build(trial.source, trial.store)
     (small_disk / "filler").unlink()
     trial.assert_recovers(build)
+
+
+def test_a_damaged_root_is_written_again(build, built):
+    source, store = built
+    sound = (store / "zarr.json").read_bytes()
+    DAMAGE["truncated"](store / "zarr.json")
+    assert vladdask.status(store)["release"] == 1
+    build(source, store)
+    assert (store / "zarr.json").read_bytes() == sound

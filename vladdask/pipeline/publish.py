@@ -19,8 +19,8 @@ from vladdask.versions import library_versions
 
 def _disk(store: Store, objects: Iterable[str]) -> dict[str, int]:
     used: Counter[str] = Counter()
-    for name in objects:
-        used[name.partition("/")[0]] += sum(size for size, _ in store.read(name).files.values())
+    for stored in store.each(store.read, objects):
+        used[stored.name.partition("/")[0]] += sum(size for size, _ in stored.files.values())
     return dict(used)
 
 
@@ -112,7 +112,7 @@ def publish(
         # What a query or an export reads must outlast a power cut. The rest is only a cache.
         known = set(job.previous.objects) if job.previous and not job.damaged else set()
         vital = [o for o in release.objects if o not in known and not o.startswith(layout.CACHES)]
-        for stored in map(store.read, [*vital, name]):
+        for stored in store.each(store.read, [*vital, name]):
             store.files.flush(f"{stored.name}/{key}" for key in [*stored.files, layout.RECORD])
         lock.renew()
         pointer.publish(store, name)

@@ -29,7 +29,11 @@ def repair(job: Job, *, thorough: bool = False) -> Release | None:
     removed = {error.name for error in damage}
     expected = [*([current] if current else []), *(previous.objects if previous else [])]
     vital = [name for name in expected if name not in removed and not name.startswith(CACHES)]
-    lost = [name for name in vital if not job.store.has(name)]
+    lost = [
+        name
+        for name, there in zip(vital, job.store.each(job.store.has, vital), strict=True)
+        if not there
+    ]
     problems = [error.problem for error in damage] + [f"{name} is missing" for name in lost]
     for problem in problems[:20]:
         job.say(f"Rebuilding what is damaged: {problem}.")

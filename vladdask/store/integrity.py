@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from vladdask.errors import DamagedError
@@ -46,9 +45,8 @@ def find_damage(
     store: Store, inventory: Inventory, names: Iterable[str], since: float = 0
 ) -> list[DamagedError]:
     """Check these objects. A file of the right size that is older than `since` is not read."""
-    with ThreadPoolExecutor(4) as pool:
-        checked = pool.map(partial(_damage, store, inventory, since), sorted(names))
-        return [error for error in checked if error]
+    checked = store.each(partial(_damage, store, inventory, since), sorted(names))
+    return [error for error in checked if error]
 
 
 def remove_damage(store: Store, last_release: str | None) -> list[DamagedError]:

@@ -22,8 +22,8 @@ def _objects(store: Store, release: str) -> set[str]:
 
 def _caches(store: Store, release: str) -> set[str]:
     """Those of its caches that the store still has: they go when a later release replaces it."""
-    listed = store.read(release).attrs["objects"]
-    return {name for name in listed if name.startswith(CACHES) and store.has(name)}
+    present = (name for kind in CACHES for name in store.names(f"{kind}/"))
+    return set(store.read(release).attrs["objects"]).intersection(present)
 
 
 def status(location: Location) -> dict[str, Any]:
@@ -106,7 +106,8 @@ def sweep(store: Store, keep: int, spared: Iterable[str]) -> int:
                     needed |= objects
                     keep -= 1
     # Manifests go first, so that no release is ever listed without its objects.
-    unneeded = sorted(inventory.keys() - needed, key=lambda name: not name.startswith("releases/"))
-    for name in unneeded:
-        store.delete(name)
+    unneeded = inventory.keys() - needed
+    manifests = {name for name in unneeded if name.startswith("releases/")}
+    for names in (manifests, unneeded - manifests):
+        list(store.each(store.delete, names))
     return sum(size(inventory, name) for name in unneeded)

@@ -1,16 +1,17 @@
 """Immutable objects: Zarr groups with a completion record, whose every read is verified."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from xxhash import xxh3_64_hexdigest
 
 from vladdask.arrays import Array
 from vladdask.errors import DamagedError, InputError, VladdaskError
-from vladdask.locations import resolve
+from vladdask.locations import is_url, resolve
 from vladdask.store import layout
 from vladdask.store.files import open_files
 from vladdask.store.layout import RECORD
@@ -18,6 +19,15 @@ from vladdask.store.records import seal, unseal
 
 if TYPE_CHECKING:
     from vladdask.store.chunks import ArrayReader, ArrayWriter
+
+
+T = TypeVar("T")
+
+CONCURRENT_REQUESTS = 32
+
+
+def _record(name: str) -> str:
+    return f"{name}/{RECORD}"
 
 
 class Store:
@@ -38,7 +48,7 @@ class Store:
     def create(cls, location: str | os.PathLike[str]) -> Self:
         """Open a store, or make one where nothing else is."""
         store = cls(location)
-        if not store.exists():
+        if not store.exists() or unseal(store.files.read(RECORD)) is None:
             root = seal({"vladdask_format": layout.FORMAT_VERSION})
             store.files.write(RECORD, root, durable=True)
         for kind in {*layout.KINDS} - {"releases", *store.files.children("")}:
@@ -55,6 +65,9 @@ class Store:
                     f"vladdask reads up to {layout.FORMAT_VERSION}. Upgrade vladdask."
                 )
             return True
+        # Only we seal a pointer, so it vouches for a store whose root is damaged.
+        if unseal(self.files.read(layout.POINTER)):
+            return True
         if os.path.isfile(self.location) or any(
             not child.endswith((".partial", ".DS_Store")) for child in self.files.children("")
         ):
@@ -65,7 +78,7 @@ class Store:
         return False
 
     def has(self, name: str) -> bool:
-        return self.files.exists(f"{name}/{RECORD}")
+        return self.files.exists(_record(name))
 
     def names(self, prefix: str) -> list[str]:
         """The objects, complete or not, whose names begin with `kind/` or more."""
@@ -75,12 +88,21 @@ class Store:
 
     def find(self, prefix: str) -> Iterator["Stored"]:
         """The complete objects whose names begin with `prefix`."""
-        for name in self.names(prefix):
-            if record := unseal(self.files.read(f"{name}/{RECORD}")):
+        names = self.names(prefix)
+        for name, data in zip(names, self.each(self.files.read, map(_record, names)), strict=True):
+            if record := unseal(data):
                 yield Stored(self, name, record)
 
+    def each(self, request: Callable[[str], T], names: Iterable[str]) -> Iterator[T]:
+        """`request(name)` in order. An object store is asked many at once, as each takes 30 ms."""
+        if not is_url(self.location):
+            yield from map(request, names)
+            return
+        with ThreadPoolExecutor(CONCURRENT_REQUESTS) as pool:
+            yield from pool.map(request, names)
+
     def read(self, name: str) -> "Stored":
-        data = self.files.read(f"{name}/{RECORD}")
+        data = self.files.read(_record(name))
         if (record := unseal(data)) is None:
             problem = "is missing" if data is None else "fails its checksum"
             raise DamagedError(name, f"{name}/{RECORD} {problem}")
@@ -96,7 +118,7 @@ class Store:
 
     def delete(self, name: str) -> None:
         """The record goes first, so that what remains of an object is never taken for it."""
-        self.files.delete(f"{name}/{RECORD}")
+        self.files.delete(_record(name))
         self.files.delete_tree(name)
 
 
@@ -129,7 +151,7 @@ class Writer:
         for array in self._arrays.values():
             array.finish()
         record = {"attrs": attrs, "dtypes": self._dtypes, "files": self._files}
-        self._store.files.write(f"{self._name}/{RECORD}", seal(record))
+        self._store.files.write(_record(self._name), seal(record))
 
 
 class Stored:

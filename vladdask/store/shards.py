@@ -44,8 +44,8 @@ class Holdings:
 
     def add(self, names: Iterable[str]) -> None:
         """Use these new shards for the images that they hold."""
-        for name in names:
-            self._take(self._store.read(name))
+        for shard in self._store.each(self._store.read, names):
+            self._take(shard)
 
     def _take(self, shard: Stored) -> None:
         attrs, start = shard.attrs, 0
