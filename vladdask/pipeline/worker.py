@@ -5,13 +5,13 @@ input, and exits when that closes, as it does however the driver ends.
 """
 
 import asyncio
+import gc
 import importlib
 import logging
 import os
 import sys
 import threading
 
-from distributed import Worker
 
 
 def _exit_with_driver() -> None:
@@ -20,6 +20,8 @@ def _exit_with_driver() -> None:
 
 
 async def _serve(address: str) -> None:
+    from distributed import Worker
+
     async with Worker(
         address, nthreads=1, memory_limit=0, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ) as worker:
@@ -28,8 +30,12 @@ async def _serve(address: str) -> None:
 
 def main() -> None:
     logging.disable(logging.CRITICAL)
-    for module in ("vladdask.store.chunks", "vladdask.pipeline.encode"):
+    # Importing makes many objects and no garbage.
+    gc.disable()
+    for module in ("distributed", "vladdask.store.chunks", "vladdask.pipeline.encode"):
         importlib.import_module(module)
+    gc.freeze()
+    gc.enable()
     if address := sys.stdin.readline().strip():
         threading.Thread(target=_exit_with_driver, daemon=True).start()
         asyncio.run(_serve(address))
