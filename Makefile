@@ -17,7 +17,12 @@ lint: .venv/dev
 	$(BIN)/lint-imports --no-cache
 
 benchmark: .venv/dev
-	for name in kernels svm search inputs whole_run; do $(BIN)/python -m benchmarks.$$name || exit; done
+	rm -rf benchmark.zarr
+	$(BIN)/python -m benchmarks.whole_run --keep benchmark.zarr
+	$(BIN)/python -m benchmarks.kernels
+	$(BIN)/python -m benchmarks.svm benchmark.zarr
+	$(BIN)/python -m benchmarks.search
+	$(BIN)/python -m benchmarks.inputs
 
 install: .venv/base
 

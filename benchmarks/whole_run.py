@@ -1,6 +1,8 @@
 """Whole runs beside the peers, then updates and start-up.
 
-python -m benchmarks.whole_run [SOURCE] [--only peers,updates,startup]
+python -m benchmarks.whole_run [SOURCE] [--only peers,updates,startup] [--keep STORE]
+
+`--keep` leaves the store of the updates there, for the benchmarks that take one.
 """
 
 import argparse
@@ -112,6 +114,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", type=Path, nargs="?", default=CALTECH)
     parser.add_argument("--only", default="peers,updates,startup")
+    parser.add_argument("--keep", type=Path)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         # Compile the kernels first, as any earlier run would have.
@@ -121,6 +124,8 @@ def main():
         for part in (peers, updates, startup):
             if part.__name__ in given.only.split(","):
                 part(given.source, Path(scratch))
+        if given.keep:
+            shutil.move(Path(scratch, "updated"), given.keep)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """`run`, `demo` and `serve`."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import Annotated, Any
@@ -73,9 +74,11 @@ def demo(*, out: Out = "demo.zarr", json: Json = False, where: Where = HERE) -> 
         raise InputError("The demo writes its pictures beside the store, so give a local --out.")
     store = Path(Store(out).location)
     Store(out).exists()
-    source, query, digit = write_digits(store.with_name(f"{store.stem}-images"))
+    source, query, digit = write_digits(
+        Path(os.path.relpath(store.with_name(f"{store.stem}-images")))
+    )
     with watching() as observer:
-        summary = api.run(source, out, observer=observer, **where.options())
+        summary = api.run(source, out, descriptors="stream", observer=observer, **where.options())
     model = Model(out)
     [prediction], [found] = model.predict(query, top=3), model.search(query, top=5)
     if json:
@@ -84,7 +87,7 @@ def demo(*, out: Out = "demo.zarr", json: Json = False, where: Where = HERE) -> 
     show_run(summary, out)
     arguments = shlex.join([out, str(query)])
     show()
-    show(f"A {digit} that the run has not seen:")
+    show(f"A picture of the digit {digit}, which the run has not seen:")
     show(f"$ vladdask predict {arguments}")
     show_prediction(prediction)
     show(f"$ vladdask search {arguments}")

@@ -41,7 +41,7 @@ def show_run(summary: dict[str, Any], store: str) -> None:
     show(f"Published release {summary['release']} of {store}.")
     show_release(summary)
     if summary["refit"] and summary["release"] > 1:
-        show(f"  Vocabulary learned again, because {summary['refit']}.")
+        show(f"  Refitted  the vocabulary, because {summary['refit']}")
 
 
 def show_plan(summary: dict[str, Any]) -> None:

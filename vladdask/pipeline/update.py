@@ -138,7 +138,8 @@ class Update:
         return self.corpus.usable() if self.job.settings.descriptors == "keep" else self._missing()
 
     def draw_sample(self) -> None:
-        self.job.say(f"Learning the vocabulary because {self.refit}.")
+        if self.job.previous:
+            self.job.say(f"The vocabulary is learned anew, because {self.refit}.")
         self._sampled = choose_images(self._training(), self.job.settings)
         self._sample = draw_sample(self.corpus, self._sampled)
 

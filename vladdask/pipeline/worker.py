@@ -13,7 +13,6 @@ import sys
 import threading
 
 
-
 def _exit_with_driver() -> None:
     sys.stdin.read()
     os._exit(0)
