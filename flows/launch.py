@@ -63,12 +63,12 @@ def _quiet() -> Iterator[None]:
     """Keep Prefect's log from the console, unless the caller is a flow. The server still has it."""
     from prefect.context import FlowRunContext
 
-    logger, sink = logging.getLogger("prefect"), logging.NullHandler()
-    propagate = logger.propagate
-    logger.propagate = propagate and FlowRunContext.get() is not None
-    logger.addHandler(sink)
-    try:
+    sink = logging.NullHandler()
+    with ExitStack() as restore:
+        # The background senders log under their own names when a slow server keeps them waiting.
+        for logger in map(logging.getLogger, ("prefect", "EventsWorker", "APILogWorker")):
+            restore.callback(setattr, logger, "propagate", logger.propagate)
+            restore.callback(logger.removeHandler, sink)
+            logger.propagate &= FlowRunContext.get() is not None
+            logger.addHandler(sink)
         yield
-    finally:
-        logger.removeHandler(sink)
-        logger.propagate = propagate
