@@ -25,10 +25,12 @@ def stop():
 
 
 class Stopper(Observer):
+    armed = False
+
     def stage(self, name, work):
-        self.armed = name == when
+        self.armed |= name == when
         result = work()
-        return stop() if self.armed else result
+        return stop() if name == when else result
 
     def progress(self, title, done, total):
         if self.armed and done:

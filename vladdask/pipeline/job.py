@@ -3,11 +3,13 @@
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from vladdask.config import Settings
-from vladdask.errors import TransientError
+from vladdask.errors import TransientError, VladdaskError
 from vladdask.pipeline.cluster import Cluster
 from vladdask.pipeline.fanout import Killed, connected, fan_out
 from vladdask.pipeline.observer import Observer
@@ -19,6 +21,14 @@ if TYPE_CHECKING:
     from distributed import Client
 
 T = TypeVar("T")
+U = TypeVar("U")
+
+
+class _Abandoned(Observer):
+    """Stops a stage at its next task, once the stage beside it has failed."""
+
+    def progress(self, title: str, done: int, total: int) -> None:
+        raise VladdaskError("The stage beside this one has failed.")
 
 
 def probe_source(source: str, paths: Sequence[str]) -> Probe:
@@ -60,6 +70,26 @@ class Job:
         finally:
             elapsed = time.perf_counter() - started
             self.seconds[name] = round(self.seconds.get(name, 0) + elapsed, 3)
+
+    def together(
+        self, name: str, work: Callable[["Job"], T], other: str, beside: Callable[["Job"], U]
+    ) -> tuple[T, U]:
+        """Two stages at once, so that one keeps the workers busy during the other's serial steps.
+
+        Only the first shows progress. They share the elapsed time in proportion to their own.
+        """
+        _ = self.client
+        quiet, started = replace(self, observer=Observer()), time.perf_counter()
+        with ThreadPoolExecutor(1) as pool:
+            # The context tells Prefect which flow the stage belongs to.
+            second = pool.submit(copy_context().run, self.stage, other, lambda: beside(quiet))
+            try:
+                results = self.stage(name, lambda: work(self)), second.result()
+            finally:
+                quiet.observer = _Abandoned()
+        share = (time.perf_counter() - started) / (self.seconds[name] + self.seconds[other] + 1e-9)
+        self.seconds |= {stage: round(share * self.seconds[stage], 3) for stage in (name, other)}
+        return results
 
     def expect_workers(self, paths: Sequence[str]) -> None:
         """Require that workers see these files of the source, and what we write to the store."""

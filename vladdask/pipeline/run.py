@@ -1,5 +1,6 @@
 """The main job. The order of its stages is written here, and only here."""
 
+from functools import partial
 from typing import Any
 
 from vladdask.config import Settings
@@ -8,9 +9,10 @@ from vladdask.images.listing import Listing, list_source
 from vladdask.locations import resolve
 from vladdask.pipeline.classifier import train_classifier
 from vladdask.pipeline.cluster import Cluster
+from vladdask.pipeline.collection import Collection
 from vladdask.pipeline.corpus import find_weights
 from vladdask.pipeline.extract import extract
-from vladdask.pipeline.gram import compute_gram
+from vladdask.pipeline.gram import Gram, compute_gram
 from vladdask.pipeline.index import build_index
 from vladdask.pipeline.job import Job
 from vladdask.pipeline.observer import Observer
@@ -21,6 +23,15 @@ from vladdask.pipeline.scan import scan
 from vladdask.pipeline.update import Update
 from vladdask.store import Store
 from vladdask.store.lock import Lock
+
+
+def _learn(job: Job, collection: Collection, gram: Gram | None) -> tuple[str | None, str]:
+    train = partial(train_classifier, collection=collection, gram=gram)
+    index = partial(build_index, collection=collection, gram=gram)
+    if gram:
+        return job.together("classifier", train, "index", index)
+    # Streaming keeps every worker busy, and each stage wants their memory to itself.
+    return job.stage("classifier", lambda: train(job)), job.stage("index", lambda: index(job))
 
 
 def _stages(job: Job, update: Update, lock: Lock) -> dict[str, Any]:
@@ -41,8 +52,7 @@ def _stages(job: Job, update: Update, lock: Lock) -> dict[str, Any]:
     collection, gram = update.collection(), None
     if len(collection) <= job.settings.gram_limit:
         gram = job.stage("gram", lambda: compute_gram(job, collection))
-    classifier = job.stage("classifier", lambda: train_classifier(job, collection, gram))
-    index = job.stage("index", lambda: build_index(job, collection, gram))
+    classifier, index = _learn(job, collection, gram)
     release = draft_release(
         job, update, collection, classifier, index, gram.objects if gram else []
     )
