@@ -126,3 +126,12 @@ def test_auto_streams_descriptors_past_its_budget(build, tmp_path, monkeypatch):
     summary = build(make_folder(tmp_path / "photos"), tmp_path / "out", observer=watcher)
     assert "descriptors" not in summary["disk"]
     assert "streaming descriptors" in watcher.lines[0]
+
+
+def test_past_the_gram_limit_a_run_streams_and_answers_alike(build, built, tmp_path):
+    source, store = built
+    assert "gram" not in build(source, tmp_path / "streamed", gram_limit=12)["seconds"]
+    streamed, exact = answers(tmp_path / "streamed"), answers(store)
+    np.testing.assert_allclose(streamed["probabilities"], exact["probabilities"], atol=0.05)
+    found = vladdask.open(tmp_path / "streamed").search(source, top=1)
+    assert all(result["matches"][0]["image"] == result["image"] for result in found)
