@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from vladdask import __version__
 from vladdask.errors import TransientError, VladdaskError
 from vladdask.pipeline import cache, reach
+from vladdask.pipeline.allocator import reusing_memory
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -45,7 +46,8 @@ def _call(item: bytes, work: bytes) -> Any:
         cache.release("reach")
         return reach.refuse({get_worker().address: problem})
     try:
-        return function(pickle.loads(item), *shared)
+        with reusing_memory():
+            return function(pickle.loads(item), *shared)
     except VladdaskError as error:
         return error
     except (OSError, MemoryError) as error:

@@ -12,6 +12,8 @@ from contextlib import suppress
 
 import psutil
 
+from vladdask.pipeline import allocator
+
 BYTES_PER_WORKER = 2 * 2**30
 
 _ENVIRONMENT = {
@@ -22,9 +24,7 @@ _ENVIRONMENT = {
     "NUMBA_NUM_THREADS": "1",
     "OPENCV_FOR_THREADS_NUM": "1",
     "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
-    # glibc otherwise returns each shard-sized array to the kernel, and faults it in again.
-    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
-    "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
+    **allocator.THRESHOLDS,
 }
 
 
