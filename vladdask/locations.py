@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from obstore.store import ObjectStore
 
 SCHEMES = ("s3", "gs", "az")
+CONCURRENT_REQUESTS = 32
 
 
 def is_url(location: str) -> bool:

@@ -1,6 +1,7 @@
 import errno
 import os
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import boto3
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from tests.images.files import touch
 from vladdask.config.operation import Limits
 from vladdask.errors import InputError, TransientError, UnreadableImageError
+from vladdask.images import bucket_keys
 from vladdask.images.layout import Layout
 from vladdask.images.listing import list_images, list_source
 from vladdask.images.reading import read_image, read_location
@@ -229,11 +231,31 @@ def test_a_key_that_is_no_path_is_named(s3):
         list_source(s3)
 
 
-def test_a_bucket_of_over_a_thousand_keys(s3):
+def put_quickly(s3, keys):
     from moto.core import DEFAULT_ACCOUNT_ID
     from moto.s3.models import s3_backends
 
-    keys = [f"{n % 2}/{n}.jpg" for n in range(1050)]
     for key in keys:
         s3_backends[DEFAULT_ACCOUNT_ID]["aws"].put_object(s3.removeprefix("s3://"), key, b"x")
+
+
+@pytest.mark.parametrize(("folders", "listings"), [(1, 2), (2, 3), (1050, 1)])
+def test_a_bucket_is_listed_by_folder_where_they_are_large(s3, monkeypatch, folders, listings):
+    keys = [f"{n % folders}/{n}.jpg" for n in range(1050)]
+    put_quickly(s3, keys)
+    spy = Mock(wraps=bucket_keys._list_folder)
+    monkeypatch.setattr(bucket_keys, "_list_folder", spy)
     assert list_source(s3).paths == sorted(keys)
+    assert spy.call_count == listings
+
+
+@pytest.mark.parametrize(("prefix", "stray"), [("", []), ("a b/", []), ("", ["/x.jpg"])])
+def test_listing_by_folder_gives_the_same_keys(s3, monkeypatch, prefix, stray):
+    keys = [f"{name}/{inner}/{n}.jpg" for name in ODD_NAMES for inner in "xy" for n in range(2)]
+    put_quickly(s3, [prefix + key for key in (*keys, "0/", "0/a.jpg", "top.jpg", *stray)])
+    source = f"{s3}/{prefix}".rstrip("/")
+    whole = sorted(bucket_keys.list_keys(source))
+    monkeypatch.setattr(bucket_keys, "PAGE", 3)
+    monkeypatch.setattr(bucket_keys, "LARGE_FOLDER", 1)
+    assert sorted(bucket_keys.list_keys(source)) == whole
+    assert {*keys, "top.jpg"} <= {path for path, _, _ in whole}

@@ -2,16 +2,16 @@
 
 import errno
 import os
-import re
 import stat
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from vladdask.errors import InputError, TransientError
 from vladdask.images import names
-from vladdask.locations import bucket, is_url, reaching
+from vladdask.images.bucket_keys import list_keys
+from vladdask.locations import is_url
 
 
 @dataclass
@@ -116,7 +116,7 @@ def _identity(status: os.stat_result) -> tuple[int, int]:
 def _walk_bucket(source: str, exclude: Sequence[str]) -> Found:
     found = Found()
     stores = tuple(url[len(source) + 1 :] + "/" for url in exclude if url.startswith(source + "/"))
-    for path, size, version in _objects(source):
+    for path, size, version in list_keys(source):
         *folders, name = path.split("/")
         if path.startswith(stores) or any(map(names.is_clutter, folders)):
             continue
@@ -130,22 +130,3 @@ def _walk_bucket(source: str, exclude: Sequence[str]) -> Found:
             found.files.append((path, size, f"{size:x}-{version}"))
     found.files = [file for file in found.files if not file[0].startswith(stores)]
     return found
-
-
-def _objects(source: str) -> Iterator[tuple[str, int, str]]:
-    root, prefix = names.bucket_and_key(source)
-    try:
-        with reaching(source):
-            for page in bucket(root).list(prefix, chunk_size=1000):
-                for entry in page:
-                    path = entry["path"].removeprefix(prefix).removeprefix("/")
-                    yield path, entry["size"], entry["e_tag"] or entry["last_modified"].isoformat()
-    except (FileNotFoundError, TransientError) as error:
-        if key := re.search(r'invalid path: Path "(.*)"', str(error)):
-            raise InputError(
-                f"Cannot list {source}, as the key {key[1]!r} has an empty or `..` folder "
-                "or a control character. Rename it."
-            ) from None
-        if isinstance(error, FileNotFoundError) or "404 Not Found" in str(error):
-            raise InputError(f"The source {source} does not exist.") from None
-        raise

@@ -58,6 +58,5 @@ def remove_damage(store: Store, last_release: str | None) -> list[DamagedError]:
     complete = {name for name, files in inventory.items() if RECORD in files}
     record = inventory.get(last_release or "", {}).get(RECORD)
     damage = find_damage(store, inventory, complete, record.changed if record else 0)
-    for name in (inventory.keys() - complete) | {error.name for error in damage}:
-        store.delete(name)
+    store.delete_all((inventory.keys() - complete) | {error.name for error in damage})
     return damage

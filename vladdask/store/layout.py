@@ -11,6 +11,7 @@ docs/store.md describes the format for readers of other programs.
 
 import hashlib
 import json
+import os
 from typing import Any, NamedTuple
 
 FORMAT_VERSION = 1
@@ -121,6 +122,11 @@ def _array_digest(array: Any) -> list[Any]:
 def name(kind: str, *parts: Any) -> str:
     """The name of the object that these parts determine."""
     return f"{kind}/{digest(*parts)}"
+
+
+def scratch_name() -> str:
+    """A name for an object that no later task or run could use again."""
+    return f"scratch/{os.urandom(16).hex()}"
 
 
 def shard_prefix(kind: str, recipe: str) -> str:

@@ -108,6 +108,6 @@ def sweep(store: Store, keep: int, spared: Iterable[str]) -> int:
     # Manifests go first, so that no release is ever listed without its objects.
     unneeded = inventory.keys() - needed
     manifests = {name for name in unneeded if name.startswith("releases/")}
-    for names in (manifests, unneeded - manifests):
-        list(store.each(store.delete, names))
+    store.delete_all(manifests)
+    store.delete_all(unneeded - manifests)
     return sum(size(inventory, name) for name in unneeded)

@@ -11,7 +11,7 @@ from xxhash import xxh3_64_hexdigest
 
 from vladdask.arrays import Array
 from vladdask.errors import DamagedError, InputError, VladdaskError
-from vladdask.locations import is_url, resolve
+from vladdask.locations import CONCURRENT_REQUESTS, is_url, resolve
 from vladdask.store import layout
 from vladdask.store.files import open_files
 from vladdask.store.layout import RECORD
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 
 
 T = TypeVar("T")
-
-CONCURRENT_REQUESTS = 32
 
 
 def _record(name: str) -> str:
@@ -120,6 +118,9 @@ class Store:
         """The record goes first, so that what remains of an object is never taken for it."""
         self.files.delete(_record(name))
         self.files.delete_tree(name)
+
+    def delete_all(self, names: Iterable[str]) -> None:
+        list(self.each(self.delete, names))
 
 
 class Writer:
