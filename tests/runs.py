@@ -71,11 +71,11 @@ def flip_bit(path, quietly=False):
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, seconds=180):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.05)
+        assert time.monotonic() < deadline, f"{condition} was never true"
+        time.sleep(0.1)
     return result
 
 

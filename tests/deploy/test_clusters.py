@@ -12,7 +12,8 @@ from distributed import Client
 from distributed.security import Security
 
 from tests.deploy.test_files import CONTAINERS, DEPLOY, of_kind
-from tests.flows.processes import environment, running, started_under, wait_for
+from tests.flows.processes import environment, running, started_under
+from tests.runs import wait_until
 from vladdask.pipeline.cluster import Cluster
 
 BIN = Path(sys.executable).parent
@@ -34,7 +35,7 @@ def test_kubernetes_settings_give_a_cluster_that_demands_its_certificate(tmp_pat
     worker = [part for part in commands["dask-worker"] if part != "$(VLADDASK_SCHEDULER)"]
     with running([*commands["dask-scheduler"], *file, "--port", 0], env):
         with running([*worker, *file], env), dask.config.set(flattened(tls)):
-            wait_for((tmp_path / "scheduler.json").exists, 60)
+            wait_until((tmp_path / "scheduler.json").exists, 60)
             with Cluster(scheduler=str(tmp_path / "scheduler.json")) as cluster:
                 assert cluster.client.submit(abs, -1).result(120) == 1
                 address = cluster.client.scheduler.address
@@ -64,4 +65,4 @@ def test_slurm_jobs_join_over_tls_with_private_keys(tmp_path):
         node = running(["bash", "-c", job], environment(tmp_path), cwd=tmp_path)
         with node, Client(cluster, set_as_default=False) as client:
             assert client.submit(abs, -1).result(120) == 1
-    wait_for(lambda: not started_under(tmp_path), 30)
+    wait_until(lambda: not started_under(tmp_path), 30)

@@ -5,13 +5,14 @@ import os
 import socket
 import subprocess
 import sys
-import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 import psutil
+
+from tests.runs import wait_until
 
 REPOSITORY = Path(__file__).parents[2]
 PREFECT = [sys.executable, "-m", "prefect", "--no-prompt"]
@@ -40,14 +41,6 @@ def started_under(home):
     return found
 
 
-def wait_for(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"{condition} was never true"
-        time.sleep(0.2)
-    return result
-
-
 @contextmanager
 def running(command, env, **options):
     """A process that is gone afterwards, with all its children."""
@@ -74,7 +67,7 @@ class Api:
     def __call__(self, path, body=None):
         data = None if body is None else json.dumps(body).encode()
         request = Request(self.url + path, data, {"Content-Type": "application/json"})
-        with wait_for(lambda: _unless_busy(request)) as response:
+        with wait_until(lambda: _unless_busy(request)) as response:
             return json.load(response)
 
     def is_up(self):

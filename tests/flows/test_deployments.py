@@ -7,8 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.flows.processes import PREFECT, REPOSITORY, environment, running, started_under, wait_for
+from tests.flows.processes import PREFECT, REPOSITORY, environment, running, started_under
 from tests.pictures import make_folder
+from tests.runs import wait_until
 from vladdask.store import Store
 from vladdask.store.lock import holder
 from vladdask.store.pointer import read_pointer
@@ -47,7 +48,7 @@ def deployed(api, tmp_path_factory):
     assert subprocess.check_output(where, env=env, cwd=home, text=True).startswith(str(site))
     start = ["worker", "start", "--pool", "vladdask", "--type", "process"]
     with running([*PREFECT, *start, "--install-policy", "never"], env, cwd=home) as worker:
-        wait_for(lambda: worker.poll() is not None or api("/work_pools/filter", {}))
+        wait_until(lambda: worker.poll() is not None or api("/work_pools/filter", {}))
         deploy = ["deploy", "--all", "--prefect-file", REPOSITORY / "deploy/prefect.yaml"]
         subprocess.run([*PREFECT, *deploy], env=env, cwd=home, check=True)
         yield SimpleNamespace(api=api, home=home, worker=worker, store=Store(home / "store"))
@@ -60,7 +61,7 @@ def start(deployed, **parameters):
 
 
 def ending(deployed, run):
-    wait_for(lambda: deployed.api(f"/flow_runs/{run}")["state_type"] in ENDED, 400)
+    wait_until(lambda: deployed.api(f"/flow_runs/{run}")["state_type"] in ENDED, 400)
     return deployed.api(f"/flow_runs/{run}")["state"]
 
 
@@ -92,7 +93,7 @@ def test_run_add_run_and_cancel(deployed):
     first = start(deployed)
     assert ending(deployed, first)["type"] == "COMPLETED"
     assert {each["type"] for each in api.of_run("artifacts", first)} == {"progress", "markdown"}
-    wait_for(lambda: {"scan", "publish"} <= {t["name"] for t in api.of_run("task_runs", first)})
+    wait_until(lambda: {"scan", "publish"} <= {t["name"] for t in api.of_run("task_runs", first)})
     before = read_pointer(deployed.store).current
 
     make_folder(images, per_class=1, start=4)
@@ -106,11 +107,11 @@ def test_run_add_run_and_cancel(deployed):
     # Holding the Dask worker still keeps the run from finishing before it is cancelled.
     make_folder(images, per_class=1, start=5)
     third = start(deployed)
-    [dask_worker] = wait_for(lambda: dask_workers(deployed))
+    [dask_worker] = wait_until(lambda: dask_workers(deployed))
     dask_worker.suspend()
     api(f"/flow_runs/{third}/set_state", {"state": {"type": "CANCELLING"}})
     assert ending(deployed, third)["type"] == "CANCELLED"
-    wait_for(lambda: [p.pid for p in started_under(deployed.home)] == [deployed.worker.pid], 90)
+    wait_until(lambda: [p.pid for p in started_under(deployed.home)] == [deployed.worker.pid], 90)
     assert read_pointer(deployed.store).current == published
     assert holder(deployed.store) is None
 

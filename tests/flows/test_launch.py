@@ -14,8 +14,8 @@ from tests.flows.processes import (
     free_port,
     running,
     started_under,
-    wait_for,
 )
+from tests.runs import wait_until
 from vladdask.errors import InputError
 from vladdask.pipeline.cluster import Cluster
 from vladdask.pipeline.observer import Observer
@@ -67,7 +67,7 @@ def test_two_servers_run_at_once_need_a_password_and_end_with_their_drivers(tmp_
         assert len(started_under(tmp_path)) == 4
         one.send_signal(signal.SIGKILL)
         two.send_signal(signal.SIGINT)
-        wait_for(lambda: not started_under(tmp_path), 60)
+        wait_until(lambda: not started_under(tmp_path), 60)
 
 
 def test_the_server_of_a_profile_records_tasks_progress_and_a_summary(tmp_path, api):
@@ -88,7 +88,7 @@ def test_the_server_of_a_profile_records_tasks_progress_and_a_summary(tmp_path, 
             task["name"]: task["run_count"] for task in tasks if task["state_name"] == "Completed"
         }
 
-    wait_for(lambda: completed() == {"flaky": 2, "count": 1}, 60)
+    wait_until(lambda: completed() == {"flaky": 2, "count": 1}, 60)
     artifacts = {each["type"]: each["data"] for each in api.of_run("artifacts", run["id"])}
     assert artifacts["progress"] == 100
     assert "raw | 0.500 |" in artifacts["markdown"]

@@ -5,8 +5,9 @@ from contextlib import suppress
 import pytest
 
 import vladdask
-from tests.flows.processes import environment, running, started_under, wait_for
+from tests.flows.processes import environment, running, started_under
 from tests.pictures import make_folder
+from tests.runs import wait_until
 from vladdask.errors import VladdaskError
 
 SERVE = [sys.executable, "-m", "vladdask", "serve"]
@@ -19,10 +20,10 @@ def test_a_schedule_runs_with_no_server_and_no_work_pool(tmp_path):
     command = [*SERVE, "images", "--out", "store", "--cron", "* * * * * */4", "--workers", "1"]
     env = environment(tmp_path, PREFECT_RUNNER_POLL_FREQUENCY="1")
     with running([*command, "--config", "small.toml"], env, cwd=tmp_path) as serving:
-        wait_for(lambda: serving.poll() is not None or published(tmp_path / "store"))
+        wait_until(lambda: serving.poll() is not None or published(tmp_path / "store"))
         assert serving.poll() is None
         serving.terminate()
-        wait_for(lambda: not started_under(tmp_path), 90)
+        wait_until(lambda: not started_under(tmp_path), 90)
     [found] = vladdask.open(tmp_path / "store").search(tmp_path / "images/bars/bars-000.jpg")
     assert found["matches"][0]["path"] == "bars/bars-000.jpg"
 
