@@ -22,9 +22,10 @@ from benchmarks.measure import CALTECH
 from vladdask.config import load_settings
 from vladdask.evaluation.relevance import judge, rank_by_cosine
 from vladdask.pipeline.cluster import Cluster
-from vladdask.pipeline.collection import Role, read_codes
+from vladdask.pipeline.collection import Role
 from vladdask.pipeline.observer import Observer
 from vladdask.pipeline.workspace import open_workspace
+from vladdask.store.collection import read_codes
 
 CORES = len(os.sched_getaffinity(0))
 PER_CLASS = 8

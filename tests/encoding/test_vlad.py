@@ -9,7 +9,7 @@ from benchmarks import vlfeat
 from tests.encoding import reference
 from tests.encoding.samples import learn, photograph_features, random_features, settings_of
 from vladdask.encoding.projection import Projection
-from vladdask.encoding.vlad import Encoder, encoded_width
+from vladdask.encoding.vlad import Encoder
 from vladdask.encoding.vocabulary import Vocabulary
 from vladdask.errors import InputError
 from vladdask.features.extractor import Features
@@ -48,7 +48,7 @@ def test_matches_the_float64_statement_on_a_photograph(preset):
 def test_matches_the_float64_statement_for_any_settings(count, n_words, **overrides):
     encoder = with_words(random_features(n_words, seed=1).descriptors, **overrides)
     features = random_features(count)
-    assert encoder.width == encoded_width(encoder.settings, 128)
+    assert encoder.width == encoder.settings.encoded_width(128)
     assert encoder.encode(features) @ stated(encoder, features) > 0.9999
 
 

@@ -9,7 +9,7 @@ from PIL import Image
 import vladdask
 from tests.pictures import CLASSES, make_folder, picture
 from tests.runs import SMALL, Watcher
-from vladdask.evaluation.classification import Protocol, draw_split, mean_per_class
+from vladdask.evaluation.classification import Protocol, draw_split, percent_right
 from vladdask.store import Store
 
 QUICK = SMALL | {"shard_size": 128, "repeats": 1}
@@ -30,7 +30,7 @@ def test_training_sets_nest_and_never_meet_the_test_set(sizes, test, repeat):
 
 
 def test_every_class_weighs_the_same():
-    assert mean_per_class(["a"] * 9 + ["b"], ["a"] * 9 + [None]) == 50
+    assert percent_right(["a"] * 9 + ["b"], ["a"] * 9 + [None]) == 50
 
 
 def test_a_sweep_describes_each_image_once_and_refits_on_training_images(client, tmp_path):

@@ -7,9 +7,8 @@ from vladdask.learning import duplicates
 
 def find(vectors, gram=None):
     codes = quantise(vectors - vectors.mean(axis=0))
-    trees = range(duplicates.tree_count(len(codes)))
-    found = [duplicates.find_candidates(codes, tree, 0) for tree in trees]
-    return {tuple(pair) for pair in duplicates.near_duplicates(found, gram)[0].tolist()}
+    found = [duplicates.find_candidates(codes, each, 0) for each in duplicates.branches(len(codes))]
+    return {tuple(pair) for pair in duplicates.near_duplicates(found, len(codes), gram)[0].tolist()}
 
 
 def with_copies(vectors, originals, noise):
@@ -17,11 +16,15 @@ def with_copies(vectors, originals, noise):
     return np.vstack([vectors, vectors[originals] + noise * draws / vectors.shape[1] ** 0.5])
 
 
-def test_trees_find_copies_in_a_large_collection():
+def test_trees_find_copies_in_a_large_collection_however_they_are_shared_out(monkeypatch):
     n = duplicates.ALL_PAIRS + 100
-    found = find(with_copies(clusters(n // 4, 4, 96)[0], range(200), 0.12))
+    vectors = with_copies(clusters(n // 4, 4, 96)[0], range(200), 0.12)
+    found = find(vectors)
     assert found <= {(row, n + row) for row in range(200)}
     assert len(found) >= 196
+    monkeypatch.setattr(duplicates, "BRANCH", 5000)
+    assert len(duplicates.branches(len(vectors))) == 4 * duplicates.TREES
+    assert find(vectors) == found
 
 
 def test_a_tight_class_is_not_a_set_of_copies():

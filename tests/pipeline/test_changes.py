@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from vladdask.pipeline.changes import compare, drifted, outgrown
 from vladdask.pipeline.collection import Role, assign_roles
-from vladdask.pipeline.corpus import split_evenly
+from vladdask.pipeline.shares import split_evenly
 from vladdask.store.release import Images
 
 folders = st.dictionaries(st.sampled_from("abcdefg"), st.tuples(*[st.sampled_from("xyz")] * 2))

@@ -17,10 +17,6 @@ from vladdask.errors import InputError
 from vladdask.features.extractor import Features
 
 
-def encoded_width(settings: EncodingSettings, descriptor_width: int) -> int:
-    return settings.encoded_width(descriptor_width)
-
-
 class Encoder:
     """Thread-safe. It uses no BLAS, so an image gives the same bits in any process."""
 

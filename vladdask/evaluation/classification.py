@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from vladdask.errors import InputError
+from vladdask.learning.validation import mean_per_class
 
 USUAL_TRAIN = 30
 
@@ -108,7 +109,7 @@ def draw_split(
     return trainings, tests
 
 
-def mean_per_class(truth: Sequence[str], predicted: Sequence[str | None]) -> float:
+def percent_right(truth: Sequence[str], predicted: Sequence[str | None]) -> float:
     """Accuracy in percent, with every class weighing the same."""
-    right = Counter(label for label, guess in zip(truth, predicted, strict=True) if label == guess)
-    return 100 * float(np.mean([right[label] / count for label, count in Counter(truth).items()]))
+    right = np.array([label == guess for label, guess in zip(truth, predicted, strict=True)])
+    return 100 * mean_per_class(np.unique(truth, return_inverse=True)[1], right)

@@ -5,7 +5,8 @@ No fixed cosine marks a copy, since images of one class can be very alike. A pai
 its ninth neighbour. Copies differ by noise, which the leading principal dimensions leave out.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ NEIGHBOURS = 9
 ALL_PAIRS = 16_384
 LEAF = 2048
 TREES = 6
+BRANCH = 2**20
 BLOCK = 256
 
 
@@ -38,43 +40,66 @@ HIGHEST = Levels(0.94, 0.7)
 
 
 class Candidates(NamedTuple):
+    """Pairs of rows and their cosines, and the `background` of the `rows` that were searched."""
+
     pairs: Array
     scores: Array
+    rows: Array
     background: Array
 
 
-def tree_count(n: int) -> int:
-    return 1 if n <= ALL_PAIRS else TREES
+class Branch(NamedTuple):
+    """The part of a tree that these turns from its root lead to: 0 for a lower half, else 1."""
+
+    tree: int
+    turns: tuple[int, ...]
 
 
-def find_candidates(codes: Array, tree: int, seed: int) -> Candidates:
-    """The isolated pairs that one tree finds, from each image's principal dimensions."""
+def _halvings(n: int, size: int) -> int:
+    """How often n rows must be halved to leave at most `size` in any part."""
+    return ((n - 1) // size).bit_length()
+
+
+def branches(n: int) -> list[Branch]:
+    """Searches of bounded size, which together cover n images."""
+    paths = list(product((0, 1), repeat=_halvings(n, BRANCH)))
+    return [
+        Branch(tree, turns) for tree in range(1 if n <= ALL_PAIRS else TREES) for turns in paths
+    ]
+
+
+def find_candidates(codes: Array, branch: Branch, seed: int) -> Candidates:
+    """The isolated pairs in one branch, from each image's principal dimensions."""
     # Half as many dimensions as images are too few to hold the differences between copies.
     codes = codes[:, : max(1, min(DIMENSIONS, len(codes) // 2))]
-    background = np.zeros(len(codes), np.float32)
-    pairs, scores = [], []
-    for leaf in _leaves(codes, np.random.default_rng([seed, tree])):
-        close, others = nearest(codes[leaf], codes[leaf], NEIGHBOURS + 1)
-        if len(leaf) > NEIGHBOURS:
-            background[leaf] = close[:, -1]
-        own, place = np.nonzero((close > DOUBTFUL.principal) & (leaf[others] != leaf[:, None]))
-        found, close = np.sort([leaf[own], leaf[others[own, place]]], axis=0).T, close[own, place]
-        kept = _isolation(close, background[found], HIGHEST.principal) > DOUBTFUL.principal
-        pairs.append(found[kept])
-        scores.append(close[kept])
-    return Candidates(np.concatenate(pairs), np.concatenate(scores), background)
+    found = [_search(codes[leaf], leaf) for leaf in _leaves(codes, branch, seed)]
+    return Candidates(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def _leaves(codes: Array, random: np.random.Generator) -> Iterator[Array]:
+def _search(codes: Array, rows: Array) -> Candidates:
+    close, others = nearest(codes, codes, NEIGHBOURS + 1)
+    background = close[:, -1] if len(rows) > NEIGHBOURS else np.zeros(len(rows), np.float32)
+    own, place = np.nonzero((close > DOUBTFUL.principal) & (rows[others] != rows[:, None]))
+    pairs, scores = np.sort([own, others[own, place]], axis=0).T, close[own, place]
+    kept = _isolation(scores, background[pairs], HIGHEST.principal) > DOUBTFUL.principal
+    return Candidates(rows[pairs[kept]], scores[kept], rows, background)
+
+
+def _leaves(codes: Array, branch: Branch, seed: int) -> Iterator[Array]:
     """Halve the rows at the median of a random direction, again and again."""
-    leaves = [np.arange(len(codes))]
-    while len(codes) > ALL_PAIRS and len(leaves[-1]) > LEAF:
+    random, leaves = np.random.default_rng([seed, branch.tree]), [np.arange(len(codes))]
+    for level in range(_halvings(len(codes), LEAF) if len(codes) > ALL_PAIRS else 0):
         direction = random.standard_normal((1, codes.shape[1]), np.float32)
-        blocks = np.array_split(codes, len(codes) // LEAF)
-        heights = np.concatenate([project(block, direction)[:, 0] for block in blocks])
-        ordered = (leaf[np.argsort(heights[leaf], kind="stable")] for leaf in leaves)
-        leaves = [half for leaf in ordered for half in np.split(leaf, [len(leaf) // 2])]
+        leaves = [half for leaf in leaves for half in _halves(codes, leaf, direction)]
+        if level < len(branch.turns):
+            leaves = [leaves[branch.turns[level]]]
     return map(np.sort, leaves)
+
+
+def _halves(codes: Array, rows: Array, direction: Array) -> list[Array]:
+    blocks = np.array_split(rows, -(-len(rows) // LEAF))
+    heights = np.concatenate([project(codes[block], direction)[:, 0] for block in blocks])
+    return np.split(rows[np.argsort(heights, kind="stable")], [len(rows) // 2])
 
 
 def _isolation(cosines: Array, backgrounds: Array, highest: float) -> Array:
@@ -83,15 +108,19 @@ def _isolation(cosines: Array, backgrounds: Array, highest: float) -> Array:
     return isolation
 
 
-def near_duplicates(found: Sequence[Candidates], gram: Array | None) -> tuple[Array, Array]:
-    """Pairs of rows and their cosines, closest first.
+def near_duplicates(found: Iterable[Candidates], n: int, gram: Array | None) -> tuple[Array, Array]:
+    """Pairs among the n rows, and their cosines, closest first.
 
     A small collection has few principal dimensions, in which images can meet by chance, so the
     Gram matrix of the whole encodings has to agree, where there is one, and settles doubtful pairs.
     """
-    background = np.max([tree.background for tree in found], axis=0)
-    pairs, first = np.unique(np.concatenate([t.pairs for t in found]), axis=0, return_index=True)
-    scores = np.concatenate([tree.scores for tree in found])[first]
+    background, proposed = np.zeros(n, np.float32), []
+    for branch in found:
+        background[branch.rows] = np.maximum(background[branch.rows], branch.background)
+        proposed.append((branch.pairs, branch.scores))
+    pairs, scores = map(np.concatenate, zip(*proposed, strict=True))
+    pairs, first = np.unique(pairs, axis=0, return_index=True)
+    scores = scores[first]
     principal = _isolation(scores, background[pairs], HIGHEST.principal)
     kept = principal > CLEAR.principal
     if gram is not None and len(pairs):

@@ -9,7 +9,7 @@ from vladdask.config.classifier import ClassifierSettings
 from vladdask.learning.calibration import Calibration, rarity_offsets
 from vladdask.learning.folds import assign_folds, sample_rows
 from vladdask.learning.validation import Verdicts, choose_c, judge, mean_per_class
-from vladdask.pipeline.collection import Collection, gather
+from vladdask.pipeline.collection import gather
 from vladdask.pipeline.gram import Gram, compute_gram
 from vladdask.pipeline.job import Job
 from vladdask.pipeline.sums import linear_scores
@@ -17,6 +17,7 @@ from vladdask.pipeline.svm import Problem, Solution, read_scores
 from vladdask.pipeline.svm_exact import solve_exactly
 from vladdask.pipeline.svm_streamed import solve_streamed
 from vladdask.store import Store, layout
+from vladdask.store.collection import Collection
 
 CALIBRATION_SCORES = 2_000_000
 
@@ -87,15 +88,25 @@ def _calibrate(store: Store, problem: Problem, solution: Solution) -> tuple[Arra
     return offsets, Calibration.fit(unseen + offsets, given)
 
 
-def _judge(
-    store: Store, labels: Array, solution: Solution, offsets: Array, calibration: Calibration
+def _judge(scored: list[str], store: Store, given: str, calibration: Calibration) -> str:
+    rows, scores = read_scores(store, scored)
+    labels, offsets = store.read(given).arrays(("labels", "offsets")).values()
+    verdicts = judge(scores + offsets, labels[rows], calibration)
+    return store.write(layout.scratch_name(), {"rows": rows, **verdicts._asdict()})
+
+
+def _verdicts(
+    job: Job, labels: Array, solution: Solution, offsets: Array, calibration: Calibration
 ) -> Verdicts:
+    """The scores stay with the workers: there is one for each image and class."""
+    given = job.store.write(layout.scratch_name(), {"labels": labels, "offsets": offsets})
+    names = job.map("judge", _judge, solution.scored, job.store, given, calibration)
     verdicts = Verdicts.none(len(labels))
-    for names in solution.scored:
-        rows, scores = read_scores(store, names)
-        found = judge(scores + offsets, labels[rows], calibration)
-        for whole, part in zip(verdicts, found, strict=True):
-            whole[rows] = part
+    for stored in map(job.store.read, names):
+        rows = stored["rows"]
+        for field, whole in verdicts._asdict().items():
+            whole[rows] = stored[field]
+    job.store.delete_all([given, *names])
     return verdicts
 
 
@@ -127,7 +138,7 @@ def train_classifier(job: Job, collection: Collection, gram: Gram | None) -> str
         name = layout.name("classifiers", name)
     problem, solution = _solve(job, collection, gram, job.settings.folds)
     offsets, calibration = _calibrate(job.store, problem, solution)
-    verdicts = _judge(job.store, collection.labels, solution, offsets, calibration)
+    verdicts = _verdicts(job, collection.labels, solution, offsets, calibration)
     accuracy, estimate = _accuracy(problem, solution, verdicts.predicted)
     arrays = {
         "weights": solution.weights,
@@ -172,9 +183,7 @@ def predict_held_out(job: Job, collection: Collection, trainings: list[Array]) -
             scored, scores = read_scores(job.store, [name])
             predicted[scored] = present[scores.argmax(axis=1)]
             job.store.delete(name)
-        for name in solution.duals:
-            job.store.delete(name)
+        job.store.delete_all(solution.duals)
         predictions.append(predicted[tests])
-    for name in compact.shards:
-        job.store.delete(name)
+    job.store.delete_all(compact.shards)
     return predictions

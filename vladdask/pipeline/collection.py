@@ -6,13 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vladdask.pipeline.corpus import split_evenly
 from vladdask.pipeline.job import Job
+from vladdask.pipeline.shares import split_evenly
 from vladdask.store import Store, layout
-from vladdask.store.collection import Collection, Part, read_codes
+from vladdask.store.collection import Collection
 from vladdask.store.shards import Holdings, mean_usage
-
-__all__ = ["Collection", "Part", "Role", "assign_roles", "collect", "gather", "read_codes"]
 
 
 class Role(NamedTuple):

@@ -1,6 +1,5 @@
 """A job's distinct images, and the one way in which tasks obtain their features."""
 
-import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -17,12 +16,11 @@ from vladdask.images.reading import read_image
 from vladdask.pipeline.cache import cached
 from vladdask.pipeline.fanout import Killed
 from vladdask.pipeline.job import Job
+from vladdask.pipeline.shares import split_evenly
 from vladdask.store import Store, layout
 from vladdask.store.shards import Holdings, Place
 
 T = TypeVar("T")
-
-SMALLEST_BATCH = 8
 
 
 class Item(NamedTuple):
@@ -114,13 +112,6 @@ def _named_after(task: Callable[..., T]) -> Callable[..., tuple[T, dict[str, Any
     return call
 
 
-def split_evenly(values: Sequence[T], most: int, workers: int = 1) -> list[list[T]]:
-    """Consecutive groups of at most `most`, enough of them to keep the workers busy."""
-    groups = max(math.ceil(len(values) / most), min(2 * workers, len(values) // SMALLEST_BATCH))
-    edges = [len(values) * index // max(1, groups) for index in range(groups + 1)]
-    return [list(values[edges[index] : edges[index + 1]]) for index in range(groups)]
-
-
 class Corpus:
     """`paths` gives a file for each content. An image that fails once is not tried again."""
 
@@ -150,22 +141,15 @@ class Corpus:
             return []
         batches = split_evenly(items, self.job.settings.shard_size, self.job.workers)
         results: list[T] = []
-        while batches:
-            sizes = [len(batch) for batch in batches]
-            outcomes = self.job.attempt(
-                title, _named_after(task), batches, self.extraction, *shared, sizes=sizes
-            )
-            suspects = []
-            for batch, outcome in zip(batches, outcomes, strict=True):
-                if not isinstance(outcome, Killed):
-                    results.append(outcome[0])
-                    self.failures |= outcome[1]
-                elif len(batch) > 1:
-                    suspects += [[item] for item in batch]
-                else:
-                    killer = UnreadableImageError("it kills the worker", transient=True)
-                    self.failures[batch[0].content] = killer
-            batches = suspects
+        for batch, outcome in self.job.isolate(
+            title, _named_after(task), batches, self.extraction, *shared
+        ):
+            if isinstance(outcome, Killed):
+                killer = UnreadableImageError("it kills the worker", transient=True)
+                self.failures[batch[0].content] = killer
+            else:
+                results.append(outcome[0])
+                self.failures |= outcome[1]
         return results
 
     def explain_emptiness(self) -> str:

@@ -1,6 +1,5 @@
 """Evaluate classification: repeated random splits, through the stages of a run."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,15 +12,14 @@ from vladdask.evaluation.classification import (
     choose_protocol,
     draw_split,
     fit_protocol,
-    mean_per_class,
+    percent_right,
 )
-from vladdask.locations import resolve
 from vladdask.pipeline.classifier import predict_held_out
 from vladdask.pipeline.cluster import Cluster
-from vladdask.pipeline.collection import Collection, Role
+from vladdask.pipeline.collection import Role
 from vladdask.pipeline.observer import Observer
-from vladdask.pipeline.workspace import Workspace, open_workspace
-from vladdask.store.files import open_files
+from vladdask.pipeline.workspace import Workspace, open_workspace, write_results
+from vladdask.store.collection import Collection
 
 # What a split leaves behind, and no other split can use.
 _SPENT = ("samples/", "grams/", "encodings/")
@@ -51,9 +49,7 @@ def _accuracies(
         dict(zip(scored, (collection.classes[c] for c in found), strict=True))
         for found in predictions
     ]
-    return [
-        mean_per_class(truth, [guess.get(content) for content in readable]) for guess in guesses
-    ]
+    return [percent_right(truth, [guess.get(content) for content in readable]) for guess in guesses]
 
 
 def _run_split(
@@ -65,14 +61,6 @@ def _run_split(
     roles |= {content: Role(workspace.labels[content], True) for content in tests}
     collections = workspace.encode(roles, variants, learn_from=trainings[0])
     return [_accuracies(workspace, collection, trainings, tests) for collection in collections]
-
-
-def _write(out: str, result: dict[str, Any]) -> None:
-    from vladdask.report.classification_plot import plot_accuracy
-
-    files = open_files(resolve(out))
-    files.write("classification.json", json.dumps(result, indent=2).encode())
-    files.write("classification.png", plot_accuracy(result["results"]))
 
 
 def evaluate(
@@ -107,8 +95,7 @@ def evaluate(
             observer.say(f"Split {repeat + 1} of {repeats}.")
             splits.append(_run_split(workspace, plan, list(variants.values()), repeat))
             if store is None and settings.aggregated:
-                for name in [name for prefix in _SPENT for name in job.store.names(prefix)]:
-                    job.store.delete(name)
+                job.store.delete_all(name for prefix in _SPENT for name in job.store.names(prefix))
         if failures := workspace.corpus.failures:
             job.say(f"Left out as unreadable: {len(failures):,} of the images drawn.")
 
@@ -136,5 +123,7 @@ def evaluate(
         "notes": job.notes,
     }
     if out:
-        _write(out, result)
+        from vladdask.report.classification_plot import plot_accuracy
+
+        write_results(out, "classification", result, {"classification": plot_accuracy(results)})
     return result

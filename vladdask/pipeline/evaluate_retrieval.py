@@ -1,6 +1,5 @@
 """Evaluate retrieval: one set of features, and each method fitted on the gallery alone."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,18 +14,17 @@ from vladdask.evaluation.retrieval import MOST_GALLERY, check_options, draw_spli
 from vladdask.evaluation.retrieval_methods import SWEPT, choose_methods, score_method
 from vladdask.learning.index import Index
 from vladdask.learning.spectrum import coordinates
-from vladdask.locations import resolve
 from vladdask.pipeline import cache
 from vladdask.pipeline.cluster import Cluster
-from vladdask.pipeline.collection import Collection, Role
+from vladdask.pipeline.collection import Role
 from vladdask.pipeline.gram import Gram, compute_gram
 from vladdask.pipeline.index import build_index
 from vladdask.pipeline.job import Job
 from vladdask.pipeline.observer import Observer
 from vladdask.pipeline.sums import batches
-from vladdask.pipeline.workspace import Workspace, open_workspace
+from vladdask.pipeline.workspace import Workspace, open_workspace, write_results
 from vladdask.store import Store, layout
-from vladdask.store.files import open_files
+from vladdask.store.collection import Collection
 
 Row = dict[str, Any]
 
@@ -65,7 +63,10 @@ def evaluate(
         "notes": job.notes,
     }
     if out:
-        _write(out, result)
+        from vladdask.report.retrieval_plots import draw_figures
+
+        plots = {f"retrieval-{name}": picture for name, picture in draw_figures(result).items()}
+        write_results(out, "retrieval", result, plots)
     return result
 
 
@@ -155,12 +156,3 @@ def _score_method(
     rows = store.read(name)["coordinates"]
     queries, rows = rows[asked], rows[~asked]
     return score_method(method, queries, labels[asked], rows, labels[~asked], settings)
-
-
-def _write(out: str, result: dict[str, Any]) -> None:
-    from vladdask.report.retrieval_plots import draw_figures
-
-    files = open_files(resolve(out))
-    files.write("retrieval.json", json.dumps(result, indent=2).encode())
-    for name, picture in draw_figures(result).items():
-        files.write(f"retrieval-{name}.png", picture)

@@ -14,10 +14,10 @@ from vladdask.arrays import Array
 from vladdask.compiled import kernel
 from vladdask.learning.products import cosines
 from vladdask.pipeline import cache
-from vladdask.pipeline.collection import Collection
 from vladdask.pipeline.job import Job
-from vladdask.pipeline.sums import split_parts
+from vladdask.pipeline.shares import split_parts
 from vladdask.store import Store, layout
+from vladdask.store.collection import Collection
 
 PANEL_ROWS = 1024
 SMALL_PANELS_TOLERATED = 8

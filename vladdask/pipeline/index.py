@@ -4,14 +4,14 @@ import numpy as np
 
 from vladdask.config.index import IndexSettings
 from vladdask.learning import duplicates
-from vladdask.pipeline.collection import Collection
 from vladdask.pipeline.gram import Gram
 from vladdask.pipeline.index_steps import Steps, read_places
 from vladdask.pipeline.job import Job
 from vladdask.store import Store, layout
+from vladdask.store.collection import Collection
 
 # Changes with the way that an index is made, so that a store never reuses an older kind.
-VERSION = 4
+VERSION = 5
 MOST_PAIRS = 10_000
 
 
@@ -40,26 +40,32 @@ def build_index(job: Job, collection: Collection, gram: Gram | None) -> str:
         model, places = fit_streamed(steps, collection, labels)
     else:
         model, places = fit_exact(steps, collection, labels, gram)
-    trees = range(duplicates.tree_count(len(collection)))
-    found = steps.map("duplicates", _find_candidates, trees, model, places, settings.seed)
-    job.map("index", _assemble, [name], job.store, model, places, found, gram)
+    branches = duplicates.branches(len(collection))
+    found = steps.map("duplicates", _find_candidates, branches, model, places, settings.seed)
+    job.map("index", _assemble, [name], job.store, model, places, found, len(collection), gram)
     steps.discard()
     return name
 
 
 def _find_candidates(
-    tree: int, store: Store, model: str, places: list[str], seed: int
+    branch: duplicates.Branch, store: Store, model: str, places: list[str], seed: int
 ) -> duplicates.Candidates:
     principal = read_places(store, places, store.read(model).attrs["principal_dimensions"])
-    return duplicates.find_candidates(principal, tree, seed)
+    return duplicates.find_candidates(principal, branch, seed)
 
 
 def _assemble(
-    name: str, store: Store, model: str, places: list[str], found: list[str], gram: Gram | None
+    name: str,
+    store: Store,
+    model: str,
+    places: list[str],
+    found: list[str],
+    count: int,
+    gram: Gram | None,
 ) -> None:
-    candidates = [duplicates.Candidates(**store.read(tree).arrays()) for tree in found]
+    candidates = (duplicates.Candidates(**store.read(branch).arrays()) for branch in found)
     cosines = None if gram is None else gram.load(store)
-    pairs, scores = duplicates.near_duplicates(candidates, cosines)
+    pairs, scores = duplicates.near_duplicates(candidates, count, cosines)
     embedder = store.read(model)
     arrays = embedder.arrays() | {
         "codes": read_places(store, places),

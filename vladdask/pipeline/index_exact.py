@@ -9,11 +9,11 @@ from vladdask.config import Settings
 from vladdask.encoding.codes import quantise
 from vladdask.learning import index_fit
 from vladdask.learning.index_fit import Dimensions, Spectrum, Targets
-from vladdask.pipeline.collection import Collection
 from vladdask.pipeline.gram import Gram
 from vladdask.pipeline.index_steps import Places, Steps, read_embedder, read_places
 from vladdask.pipeline.sums import weighted_sums
 from vladdask.store import Store
+from vladdask.store.collection import Collection
 
 COLUMNS_PER_TASK = 64
 ROWS_PER_TASK = 2560

@@ -8,10 +8,11 @@ import numpy as np
 from vladdask.arrays import Array
 from vladdask.learning.balance import balance_for
 from vladdask.learning.index import Embedder
-from vladdask.pipeline.collection import Collection, Part
 from vladdask.pipeline.job import Job
-from vladdask.pipeline.sums import ROWS_PER_TASK, batches, members, split_parts
+from vladdask.pipeline.shares import split_parts
+from vladdask.pipeline.sums import ROWS_PER_TASK, batches, members
 from vladdask.store import Store, layout
+from vladdask.store.collection import Collection, Part
 
 MOST_ROWS_PER_TASK = 16_384
 
@@ -63,8 +64,7 @@ class Steps:
         return self.map("embed", _place, runs, model, collection.width)
 
     def discard(self) -> None:
-        for name in self._objects:
-            self.store.delete(name)
+        self.store.delete_all(self._objects)
 
 
 def _keep(named: tuple[str, Any], store: Store, step: Callable[..., Any], *shared: Any) -> str:

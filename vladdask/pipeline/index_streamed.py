@@ -15,12 +15,13 @@ from vladdask.learning import index_fit
 from vladdask.learning.index_fit import Dimensions, Targets
 from vladdask.learning.products import add_weighted_sums, project
 from vladdask.learning.spectrum import solve_shifted
-from vladdask.pipeline.collection import Collection, Part, gather
+from vladdask.pipeline.collection import gather
 from vladdask.pipeline.gram import compute_gram
 from vladdask.pipeline.index_exact import find_graph, find_spectrum, sum_directions
 from vladdask.pipeline.index_steps import Steps
-from vladdask.pipeline.sums import batches
+from vladdask.pipeline.sums import batches, total
 from vladdask.store import Store
+from vladdask.store.collection import Collection, Part
 
 PRINCIPAL_SAMPLE = 6_000
 GRAPH_SAMPLE = 32_768
@@ -33,16 +34,17 @@ class Sums(NamedTuple):
 def fit_streamed(steps: Steps, collection: Collection, labels: Array) -> tuple[str, list[str]]:
     """The stored embedder, and the objects that hold every image's place."""
     job = steps.job
-    shuffled = np.random.default_rng(job.settings.seed).permutation(len(collection))
+    # Rows are in order of content hash, so the first are random, and lie in few shards.
+    drawn = np.arange(min(len(collection), GRAPH_SAMPLE))
+    shuffled = np.random.default_rng(job.settings.seed).permutation(drawn)
     rows = np.sort(shuffled[: min(PRINCIPAL_SAMPLE, job.settings.gram_limit)])
     sample = gather(job, collection.subset(rows))
     _, spectrum = find_spectrum(steps, sample, compute_gram(job, sample))
     mean, [principal] = sum_directions(steps, sample, [index_fit.principal_dual(spectrum)])
     classes, graph = index_fit.targets_of_classes(labels, job.settings.seed), None
     if index_fit.needs_graph(labels, classes):
-        rows = np.sort(shuffled[:GRAPH_SAMPLE])
         whitening = steps.put_embedder(index_fit.blend(mean, None, None, principal, steps.balance))
-        graph = find_graph(steps, rows, steps.place(collection.subset(rows), whitening))
+        graph = find_graph(steps, drawn, steps.place(collection.subset(drawn), whitening))
     # The variance that is left for the other directions, of which there are no more than rows.
     left = max(0, 1 - mean @ mean - principal.energies.sum())
     fitted = [
@@ -68,12 +70,10 @@ def _regress(
 
     def stream(weigh: Callable[..., Array], matrix: Array) -> Array:
         stored = steps.put({"mean": mean, "matrix": matrix})
-        total = np.zeros((targets.table.shape[1], fitted.width), np.float32)
-        for name in steps.map("regress", _sum_weighted, runs, weigh, stored, len(total)):
-            total += steps.store.read(name)["sums"]
-            steps.store.delete(name)
+        count = targets.table.shape[1]
+        sums = total(steps.job, steps.map("regress", _sum_weighted, runs, weigh, stored, count))
         steps.store.delete(stored)
-        return total.T
+        return sums.T
 
     solution, image = solve_shifted(
         lambda block: stream(_outputs, block.T),

@@ -1,8 +1,7 @@
 """What every stage is given: the cluster, the store, the settings and somewhere to report."""
 
-import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
@@ -29,11 +28,6 @@ class _Abandoned(Observer):
 
     def progress(self, title: str, done: int, total: int) -> None:
         raise VladdaskError("The stage beside this one has failed.")
-
-
-def probe_source(source: str, paths: Sequence[str]) -> Probe:
-    """A few files spread over the source, since any one of them may vanish."""
-    return Probe("source", source, tuple(paths[:: max(1, len(paths) // 8)]))
 
 
 @dataclass
@@ -94,8 +88,8 @@ class Job:
     def expect_workers(self, paths: Sequence[str]) -> None:
         """Require that workers see these files of the source, and what we write to the store."""
         if self.cluster.borrowed:
-            self.probes = (probe_source(self.source, paths),)
-            self._marker = f"scratch/{os.urandom(16).hex()}"
+            self.probes = (Probe.among("source", self.source, paths),)
+            self._marker = layout.scratch_name()
 
     @property
     def client(self) -> "Client":
@@ -103,8 +97,7 @@ class Job:
         client = self.cluster.client
         if self.cluster.borrowed and not self._checked:
             if self._marker:
-                record = f"{self.store.write(self._marker, {})}/{layout.RECORD}"
-                self.probes += (Probe("store", self.store.location, (record,)),)
+                self.probes += (Probe.of_object(self.store, self.store.write(self._marker, {})),)
                 self._marker = None
             with connected():
                 if not client.scheduler_info()["n_workers"]:
@@ -134,6 +127,17 @@ class Job:
             done += sizes[index]
             self.observer.progress(title, done, total)
         return [results[index] for index in range(len(items))]
+
+    def isolate(
+        self, title: str, function: Callable[..., T], batches: Sequence[Sequence[U]], *shared: Any
+    ) -> Iterator[tuple[Sequence[U], T | Killed]]:
+        """Each batch and its result, in order. One that kills its worker is run item by item."""
+        outcomes = self.attempt(title, function, batches, *shared, sizes=list(map(len, batches)))
+        for batch, outcome in zip(batches, outcomes, strict=True):
+            if isinstance(outcome, Killed) and len(batch) > 1:
+                yield from self.isolate(title, function, [[item] for item in batch], *shared)
+            else:
+                yield batch, outcome
 
     def map(
         self,

@@ -94,12 +94,8 @@ def make_plan(
     unkept = corpus.descriptors.missing(contents if settings.descriptors == "keep" else missing)
     pilot = run_pilot(corpus, missing or unkept, in_driver=in_driver)
     width = job.previous.collection.width if job.previous else 0
-    if pilot.width and settings.aggregated:
-        from vladdask.encoding.vlad import encoded_width
-
-        width = encoded_width(settings, pilot.width)
-    elif pilot.width:
-        width = pilot.width
+    if pilot.width:
+        width = settings.encoded_width(pilot.width) if settings.aggregated else pilot.width
 
     keep = keeps_descriptors(corpus, contents, pilot)
     image_bytes = pilot.descriptors * pilot.descriptor_bytes

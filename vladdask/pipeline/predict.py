@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from vladdask.errors import DamagedError, InputError, TransientError
@@ -10,12 +11,13 @@ from vladdask.locations import resolve
 from vladdask.model import Model
 from vladdask.pipeline import cache
 from vladdask.pipeline.cluster import Cluster
-from vladdask.pipeline.fanout import Killed, fan_out
+from vladdask.pipeline.fanout import Killed
 from vladdask.pipeline.job import Job
 from vladdask.pipeline.observer import Observer
 from vladdask.pipeline.reach import Probe
+from vladdask.pipeline.shares import split_evenly
 from vladdask.queries import Query, expand
-from vladdask.store import Store, layout
+from vladdask.store import Store
 
 BATCH = 64
 # The driver holds the results of this many tasks for each worker, then writes them.
@@ -88,41 +90,39 @@ def _row(record: Record, top: int) -> Record:
 
 def _probes(model: Model, queries: Sequence[Query]) -> tuple[Probe, ...]:
     folder = str(queries[0].image).rpartition("/")[0]
-    places = (str(query.image) for query in queries[:: max(1, len(queries) // 8)])
-    names = tuple(place[len(folder) + 1 :] for place in places if place.startswith(f"{folder}/"))
-    record = f"{model.name}/{layout.RECORD}"
-    return Probe("store", model.store.location, (record,)), Probe("images in", folder or "/", names)
+    places = (str(query.image) for query in queries)
+    names = [place[len(folder) + 1 :] for place in places if place.startswith(f"{folder}/")]
+    return Probe.of_object(model.store, model.name), Probe.among("images in", folder or "/", names)
+
+
+@dataclass
+class _Overall(Observer):
+    """Tells a window's progress as that of all the queries."""
+
+    observer: Observer
+    before: int
+    total: int
+
+    def progress(self, title: str, done: int, total: int) -> None:
+        self.observer.progress(title, self.before + done, self.total)
 
 
 def _windows(job: Job, release: str, queries: Sequence[Query], top: int) -> Iterator[list[Record]]:
     """The records of consecutive runs of queries, in order."""
-    client, done = job.client, 0
-    shared = job.store, release, top
-
-    def answer(part: Sequence[Query], size: int) -> list[Record]:
-        nonlocal done
-        batches = [part[start : start + size] for start in range(0, len(part), size)]
-        results: dict[int, list[Record] | Killed] = {}
-        for index, result in fan_out(client, job.probes, predict_batch, batches, shared):
-            results[index] = result
-            done += 0 if isinstance(result, Killed) else len(result)
-            job.observer.progress("predict", done, len(queries))
-        records = []
-        for index, batch in enumerate(batches):
-            if not isinstance(result := results[index], Killed):
-                records += result
-            elif len(batch) > 1:
-                records += answer(batch, (len(batch) + 1) // 2)
-            else:
-                done += 1
-                records.append({"image": batch[0].name, "top": [], "error": KILLED})
-        return records
-
+    # Before the job is copied, so that the workers are checked once.
+    _ = job.client
     size = min(BATCH, max(1, len(queries) // (4 * job.workers)))
-    step = size * WINDOW * job.workers
+    step, shared = size * WINDOW * job.workers, (job.store, release, top)
     for start in range(0, len(queries), step):
-        yield answer(queries[start : start + step], size)
-    job.observer.progress("predict", done, len(queries))
+        window = replace(job, observer=_Overall(job.observer, start, len(queries)))
+        batches = split_evenly(queries[start : start + step], size)
+        records: list[Record] = []
+        for batch, found in window.isolate("predict", predict_batch, batches, *shared):
+            if isinstance(found, Killed):
+                records.append({"image": batch[0].name, "top": [], "error": KILLED})
+            else:
+                records += found
+        yield records
 
 
 def predict_batch(queries: Sequence[Query], store: Store, release: str, top: int) -> list[Record]:

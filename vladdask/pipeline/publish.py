@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 from typing import Any
 
 from vladdask import units
-from vladdask.pipeline.collection import Collection
 from vladdask.pipeline.job import Job
 from vladdask.pipeline.update import Update
 from vladdask.store import Store, layout, pointer
+from vladdask.store.collection import Collection
 from vladdask.store.lock import Lock
 from vladdask.store.maintenance import sweep
 from vladdask.store.release import Release

@@ -1,11 +1,13 @@
 """Checking that each worker runs our version and sees the same source and store as we do."""
 
 import importlib.metadata
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from vladdask import __version__
 from vladdask.errors import InputError, VladdaskError
+from vladdask.store import Store, layout
 from vladdask.store.files import open_files
 
 if TYPE_CHECKING:
@@ -19,6 +21,15 @@ class Probe:
     role: str
     location: str
     keys: tuple[str, ...]
+
+    @classmethod
+    def among(cls, role: str, location: str, paths: Sequence[str]) -> Self:
+        """A few files spread over many, since any one of them may vanish."""
+        return cls(role, location, tuple(paths[:: max(1, len(paths) // 8)]))
+
+    @classmethod
+    def of_object(cls, store: Store, name: str) -> Self:
+        return cls("store", store.location, (f"{name}/{layout.RECORD}",))
 
     def problem(self) -> str | None:
         cause = ""

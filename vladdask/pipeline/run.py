@@ -9,7 +9,6 @@ from vladdask.images.listing import Listing, list_source
 from vladdask.locations import resolve
 from vladdask.pipeline.classifier import train_classifier
 from vladdask.pipeline.cluster import Cluster
-from vladdask.pipeline.collection import Collection
 from vladdask.pipeline.corpus import find_weights
 from vladdask.pipeline.extract import extract
 from vladdask.pipeline.gram import Gram, compute_gram
@@ -22,6 +21,7 @@ from vladdask.pipeline.report import write_report
 from vladdask.pipeline.scan import scan
 from vladdask.pipeline.update import Update
 from vladdask.store import Store
+from vladdask.store.collection import Collection
 from vladdask.store.lock import Lock
 
 

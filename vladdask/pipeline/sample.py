@@ -109,6 +109,5 @@ def draw_sample(corpus: Corpus, images: list[str]) -> str:
         if not draws:
             raise InputError(corpus.explain_emptiness())
         job.map("merge sample", merge_draws, [draws], job.store, name(), cutoff, size)
-        for draw in draws:
-            job.store.delete(draw.name)
+        job.store.delete_all(draw.name for draw in draws)
     return name()

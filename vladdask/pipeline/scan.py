@@ -12,6 +12,7 @@ from vladdask.images.listing import Listing
 from vladdask.images.reading import read_image
 from vladdask.locations import is_url, join
 from vladdask.pipeline.job import Job
+from vladdask.pipeline.shares import split_evenly
 from vladdask.store import Store, layout
 
 FILES_PER_TASK = 1000
@@ -89,8 +90,7 @@ def scan(job: Job, listing: Listing, *, write: bool = True) -> Scan:
         hashes, unread = hash_files(pending, source, settings, None)
         known |= hashes
     else:
-        step = min(FILES_PER_TASK, -(-len(pending) // (2 * job.workers)))
-        batches = [pending[start : start + step] for start in range(0, len(pending), step)]
+        batches = split_evenly(pending, FILES_PER_TASK, job.workers)
         sizes = [len(batch) for batch in batches]
         results = job.map("scan", hash_files, batches, source, settings, job.store, sizes=sizes)
         unread = {path: reason for _, reasons in results for path, reason in reasons.items()}

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vladdask.arrays import Array
-from vladdask.pipeline.collection import Collection
 from vladdask.store import Store
+from vladdask.store.collection import Collection
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +35,6 @@ class Solution(NamedTuple):
     duals: list[str]
     folds_tried: int
     converged: bool
-
-
-def class_groups(classes: int, count: int) -> list[range]:
-    edges = np.linspace(0, classes, min(classes, count) + 1).astype(int).tolist()
-    return list(map(range, edges, edges[1:]))
 
 
 def read_scores(store: Store, names: list[str]) -> tuple[Array, Array]:

@@ -8,8 +8,9 @@ from vladdask.learning.svm_gram import GramSolver, class_signs
 from vladdask.learning.validation import unseen_scores
 from vladdask.pipeline.gram import Gram
 from vladdask.pipeline.job import Job
+from vladdask.pipeline.shares import spans
 from vladdask.pipeline.sums import weighted_sums
-from vladdask.pipeline.svm import Problem, Solution, class_groups, read_duals, write_duals
+from vladdask.pipeline.svm import Problem, Solution, read_duals, write_duals
 from vladdask.store import Store, layout
 
 MOST_CLASSES = 64
@@ -57,7 +58,7 @@ def solve_exactly(job: Job, problem: Problem, gram: Gram) -> Solution:
     given = job.store.write(layout.name("scratch", problem.name, attrs), arrays, attrs)
     classes = len(collection.classes)
     tasks = max(-(-classes // MOST_CLASSES), min(2 * job.workers, classes // FEWEST_CLASSES))
-    groups = class_groups(classes, tasks)
+    groups = spans(classes, tasks)
     results = job.map("svm", _solve, groups, job.store, given, gram, sizes=list(map(len, groups)))
     scored, duals, converged = map(list, zip(*results, strict=True))
     coefficients = np.hstack([job.store.read(name)["coefficients"] for name in scored])

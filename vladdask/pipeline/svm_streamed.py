@@ -5,7 +5,6 @@ into groups. In each pass every cell streams its lane once, and then each group'
 averaged over the lanes. So a task's time and memory are bounded, however large the collection.
 """
 
-import os
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,11 +14,12 @@ from vladdask.arrays import Array
 from vladdask.encoding.codes import unit_rows
 from vladdask.learning.svm_gram import class_signs
 from vladdask.learning.svm_stream import AXES_ROWS, Axes, Descent
-from vladdask.pipeline.collection import Part
 from vladdask.pipeline.job import Job
-from vladdask.pipeline.sums import batches, linear_scores, members, read_parts, split_parts
-from vladdask.pipeline.svm import Problem, Solution, class_groups
-from vladdask.store import Store
+from vladdask.pipeline.shares import spans, split_parts
+from vladdask.pipeline.sums import batches, condense, linear_scores, members, read_parts, read_sum
+from vladdask.pipeline.svm import Problem, Solution
+from vladdask.store import Store, layout
+from vladdask.store.collection import Part
 
 LANE_ROWS = 2**17
 WINDOW_BYTES = 2**26
@@ -53,7 +53,7 @@ class Outcome(NamedTuple):
 
 
 def _write(store: Store, arrays: dict[str, Array], attrs: dict[str, object] | None = None) -> str:
-    return store.write(f"scratch/{os.urandom(16).hex()}", arrays, attrs)
+    return store.write(layout.scratch_name(), arrays, attrs)
 
 
 def _write_lane(store: Store, problem: Problem, training: Array, parts: list[Part]) -> str:
@@ -105,9 +105,18 @@ def _stream(
     return Outcome(_write(store, arrays), np.count_nonzero(duals, axis=1), error)
 
 
-def _average(names: list[str], store: Store) -> str:
-    total = sum(store.read(name)["states"] for name in names)
-    return _write(store, {"states": np.divide(total, len(names))})
+def _average(names: list[str], store: Store, lanes: int) -> str:
+    return _write(store, {"states": read_sum(store, names, "states") / lanes})
+
+
+def _means(job: Job, groups: list[list[str]]) -> list[str]:
+    """The stored mean of each group's states, of which it has one for each lane."""
+    if (lanes := len(groups[0])) == 1:
+        return [only for [only] in groups]
+    condensed = condense(job, groups, "states")
+    means = job.map("average", _average, condensed, job.store, lanes)
+    job.store.delete_all(set().union(*condensed).difference(*groups))
+    return means
 
 
 @dataclass
@@ -133,12 +142,7 @@ class Grid:
         seed = (job.settings.seed + number) % 2**32
         results = job.map(title, _stream, cells, job.store, self.axes, self.descent, fold, seed)
         outcomes = [results[start : start + lanes] for start in range(0, len(results), lanes)]
-        names = [[outcome.stored for outcome in group] for group in outcomes]
-        means = (
-            job.map("average", _average, names, job.store)
-            if lanes > 1
-            else next(zip(*names, strict=True))
-        )
+        means = _means(job, [[outcome.stored for outcome in group] for group in outcomes])
         # The first steps of a model are too large to be worth repeating.
         remembered = int(lanes > 1 and number > 0)
         spent = self.objects()
@@ -152,8 +156,7 @@ class Grid:
                 )
                 for cell, outcome in zip(group, found, strict=True)
             ]
-        for name in spent - self.objects():
-            job.store.delete(name)
+        job.store.delete_all(spent - self.objects())
         support = sum(int(outcome.supports.sum()) for outcome in results)
         return sum(outcome.error for outcome in results) / max(1, support)
 
@@ -180,7 +183,7 @@ def solve_streamed(job: Job, problem: Problem) -> Solution:
     given = _write(store, axes._asdict())
     sizes = np.bincount(problem.labels[training], minlength=len(collection.classes))
     tasks = min(-(-job.workers // len(lanes)), -(-len(sizes) // FEWEST_CLASSES))
-    groups = class_groups(len(sizes), max(tasks, -(-len(sizes) // MOST_CLASSES)))
+    groups = spans(len(sizes), max(tasks, -(-len(sizes) // MOST_CLASSES)))
     # Narrow rows cost little to visit again, compared with reading them.
     sweeps = int(np.clip(16_384 // collection.width, 1, 16))
     descent = Descent(problem.c, FINAL_TOLERANCE / 10, sweeps, len(lanes))
@@ -197,8 +200,7 @@ def solve_streamed(job: Job, problem: Problem) -> Solution:
     grid, scored = new_grid(), []
     for fold in range(min(tried, problem.folds.max() + 1)):
         if fold:
-            for name in grid.objects():
-                store.delete(name)
+            store.delete_all(grid.objects())
             grid = new_grid()
         grid.train(fold, FOLD_TOLERANCE)
         rows = np.flatnonzero(problem.folds == fold)
@@ -209,6 +211,5 @@ def solve_streamed(job: Job, problem: Problem) -> Solution:
     scored += linear_scores(
         job, collection, np.flatnonzero(problem.labels < 0), weights, intercepts
     )
-    for name in (given, *lanes, *grid.objects()):
-        store.delete(name)
+    store.delete_all([given, *lanes, *grid.objects()])
     return Solution(weights, intercepts, [[name] for name in scored], [], tried, converged)

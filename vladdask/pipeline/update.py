@@ -6,7 +6,7 @@ from vladdask.config import Limits, Settings, VocabularySettings
 from vladdask.errors import InputError, UnreadableImageError
 from vladdask.pipeline import changes
 from vladdask.pipeline.census import Census
-from vladdask.pipeline.collection import Collection, assign_roles, collect, compact
+from vladdask.pipeline.collection import assign_roles, collect, compact
 from vladdask.pipeline.corpus import Corpus, extraction_recipe
 from vladdask.pipeline.encode import encode, variant
 from vladdask.pipeline.job import Job
@@ -14,6 +14,7 @@ from vladdask.pipeline.plan import Plan, make_plan
 from vladdask.pipeline.sample import choose_images, draw_sample, sample_name
 from vladdask.pipeline.scan import Scan
 from vladdask.pipeline.vocabulary import learn_vocabulary, vocabulary_name
+from vladdask.store.collection import Collection
 from vladdask.store.shards import Holdings
 from vladdask.versions import library_versions
 
@@ -189,9 +190,8 @@ class Update:
         """The summary of a run that publishes nothing."""
         job = self.job
         assert job.previous
-        for name in job.store.names("scratch/") + job.store.names("scans/"):
-            if name != self.scan.catalog:
-                job.store.delete(name)
+        spent = job.store.names("scratch/") + job.store.names("scans/")
+        job.store.delete_all(name for name in spent if name != self.scan.catalog)
         summary = job.previous.summary
         return summary | {
             "published": False,

@@ -5,17 +5,19 @@ with open_workspace(cluster, observer, source, settings, labels, store) as works
     [collection] = workspace.encode(roles)
 """
 
+import json
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from vladdask.config import Settings
 from vladdask.errors import InputError
 from vladdask.images.listing import list_source
 from vladdask.locations import resolve
 from vladdask.pipeline.cluster import Cluster
-from vladdask.pipeline.collection import Collection, Role, assign_roles, collect
+from vladdask.pipeline.collection import Role, assign_roles, collect
 from vladdask.pipeline.corpus import Corpus, find_weights
 from vladdask.pipeline.encode import encode, variant
 from vladdask.pipeline.extract import extract
@@ -26,6 +28,8 @@ from vladdask.pipeline.sample import choose_images, draw_sample
 from vladdask.pipeline.scan import scan
 from vladdask.pipeline.vocabulary import learn_vocabulary
 from vladdask.store import Store
+from vladdask.store.collection import Collection
+from vladdask.store.files import open_files
 from vladdask.store.pointer import read_pointer
 
 
@@ -92,6 +96,14 @@ def open_workspace(
         labelled = {c: role.label for c, role in roles.items() if role.label is not None}
         paths = found.first_paths()
         yield Workspace(job, Corpus(job, paths, weights), labelled, {c: paths[c] for c in labelled})
+
+
+def write_results(out: str, name: str, result: dict[str, Any], plots: dict[str, bytes]) -> None:
+    """Write `name`.json, and a PNG file for each plot, into the folder `out`."""
+    files = open_files(resolve(out))
+    files.write(f"{name}.json", json.dumps(result, indent=2).encode())
+    for plot, picture in plots.items():
+        files.write(f"{plot}.png", picture)
 
 
 def _temporary_folder() -> "tempfile.TemporaryDirectory[str]":
