@@ -14,6 +14,9 @@ from vladdask.store import Store, layout
 if TYPE_CHECKING:
     from vladdask.encoding.kmeans import WordLearner
 
+# So few are fitted in a tenth of the time that importing dask-ml takes.
+FEW_BLOCKS = 8
+
 
 def _fit_in_blocks(
     learner: "WordLearner", block: Callable[[int], Array], rows: int, width: int
@@ -55,8 +58,9 @@ def fit_vocabulary(
         return projection.apply(Features(*(array[start : start + BLOCK] for array in features)))
 
     learner, rows = WordLearner(settings.n_words, settings.seed), len(features.descriptors)
-    if rows <= BLOCK:
-        learner.partial_fit(block(0))
+    if rows <= FEW_BLOCKS * BLOCK:
+        for start in range(0, max(1, rows), BLOCK):
+            learner.partial_fit(block(start))
     else:
         width = projection.apply(Features(*(array[:1] for array in features))).shape[1]
         learner = _fit_in_blocks(learner, block, rows, width)
