@@ -6,7 +6,7 @@ which checks them, because Zarr itself reads a missing chunk as zeros.
 
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -82,19 +82,15 @@ class ArrayReader:
 
     def __init__(self, get: Callable[[str], bytes], dtype: str) -> None:
         self._get, self._dtype = get, np.dtype(dtype)
-        self._files: dict[str, Any] = {RECORD: Buffer.from_bytes(get(RECORD))}
-        self._array = zarr.open_array(MemoryStore(self._files), zarr_format=3)
+        self._metadata = get(RECORD)
+        self._array = _described(self._metadata)
         self._last: tuple[int, Array] | None = None
 
     def rows(self, start: int, stop: int | None) -> Array:
         array, step = self._array, self._array.chunks[0]
         stop = array.shape[0] if stop is None else min(stop, array.shape[0])
-        if start >= stop or not array.size:
-            found = np.empty((max(0, stop - start), *array.shape[1:]), array.dtype)
-        elif stop - start == array.shape[0] <= step:
-            found = self._decode(0)
-        else:
-            found = np.empty((stop - start, *array.shape[1:]), array.dtype)
+        found = np.empty((max(0, stop - start), *array.shape[1:]), array.dtype)
+        if found.size:
             for index in range(start // step, math.ceil(stop / step)):
                 first = index * step
                 low, high = max(start, first), min(stop, first + step)
@@ -106,11 +102,22 @@ class ArrayReader:
 
     def _decode(self, index: int) -> Array:
         key, step = f"c.{index}" + ".0" * (self._array.ndim - 1), self._array.chunks[0]
-        self._files[key] = Buffer.from_bytes(self._get(key))
-        try:
-            return np.asarray(self._array[index * step : (index + 1) * step])
-        finally:
-            del self._files[key]
+        if not self._array.compressors:
+            # A plain chunk is the array's own bytes, which Zarr would copy twice.
+            return np.frombuffer(self._get(key), self._array.dtype).reshape(self._array.chunks)
+        array = _open({RECORD: self._metadata, key: self._get(key)})
+        return np.asarray(array[index * step : (index + 1) * step])
+
+
+def _open(files: dict[str, bytes]) -> "zarr.Array[Any]":
+    buffers: dict[str, Any] = {key: Buffer.from_bytes(data) for key, data in files.items()}
+    return zarr.open_array(MemoryStore(buffers), zarr_format=3)
+
+
+@lru_cache(256)
+def _described(metadata: bytes) -> "zarr.Array[Any]":
+    """An array without its chunks. Most shards have the same metadata, which is slow to parse."""
+    return _open({RECORD: metadata})
 
 
 def _numeric(array: Array) -> Array:
