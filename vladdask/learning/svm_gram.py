@@ -80,8 +80,11 @@ def _submatrix(gram: Array, rows: Array, spare: Array) -> Array:
     return inner
 
 
-def class_signs(labels: Array, label: int, trains: Array) -> Array:
-    """+1 for the class and -1 for the rest, or 0 where the boolean `trains` is false."""
+def class_signs(labels: Array, label: int | Array, trains: Array) -> Array:
+    """+1 for the class and -1 for the rest, or 0 where the boolean `trains` is false.
+
+    A column of classes gives a row for each.
+    """
     signs: Array = np.where(labels == label, np.float32(1), np.float32(-1)) * trains
     return signs
 

@@ -22,7 +22,8 @@ from vladdask.store import Store, layout
 from vladdask.store.collection import Part
 
 LANE_ROWS = 2**17
-WINDOW_BYTES = 2**26
+# A window has a score for each row and class, so narrow rows need a limit of their own.
+WINDOW_BYTES, WINDOW_ROWS = 2**26, 8192
 MOST_CLASSES = 128
 # With fewer, a cell spends most of its time reading.
 FEWEST_CLASSES = 16
@@ -32,7 +33,7 @@ USUAL_PASSES, MOST_PASSES = 15, 40
 FINAL_TOLERANCE, FOLD_TOLERANCE = 0.02, 0.04
 # With fewer rows, passes are cheap and each prediction weighs more in the accuracy.
 FINER_BELOW = 2**16
-# Folds are tried while their codes add up to no more than this, and always one.
+# Folds are tried while the codes that their passes visit add up to this, and always one.
 VALIDATION_BYTES = 2**33
 
 
@@ -93,9 +94,9 @@ def _stream(
     places = zip(lane.attrs["shards"], np.split(np.arange(len(rows)), ends[:-1]), strict=True)
     parts = [Part(shard, rows[own], own) for shard, own in places]
     parts = [parts[i] for i in np.random.default_rng(seed).permutation(len(parts))]
-    error = 0.0
-    for own, codes in batches(store, parts, axes.codes.shape[1], WINDOW_BYTES):
-        signs = np.stack([class_signs(labels[own], k, folds[own] != fold) for k in cell.group])
+    error, width = 0.0, axes.codes.shape[1]
+    for own, codes in batches(store, parts, width, min(WINDOW_BYTES, WINDOW_ROWS * width)):
+        signs = class_signs(labels[own], np.c_[cell.group], folds[own] != fold)
         found = duals.take(own, axis=1)
         distances = descent.improve(codes, signs, found, states, axes=axes, holds=holds, seed=seed)
         duals[:, own] = found
@@ -196,7 +197,8 @@ def solve_streamed(job: Job, problem: Problem) -> Solution:
             cells.append([Cell(lane, group, [], states, supports) for lane in lanes])
         return Grid(job, given, descent, cells)
 
-    tried = min(problem.fold_count, max(1, VALIDATION_BYTES // (len(training) * collection.width)))
+    visited = len(training) * collection.width * sweeps * -(-len(sizes) // MOST_CLASSES)
+    tried = min(problem.fold_count, max(1, VALIDATION_BYTES // visited))
     grid, scored = new_grid(), []
     for fold in range(min(tried, problem.folds.max() + 1)):
         if fold:
