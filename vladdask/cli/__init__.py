@@ -1,5 +1,6 @@
 """The command line. Each command's module is imported only when it is used."""
 
+import gc
 import os
 import signal
 import sys
@@ -76,6 +77,8 @@ def dispatch(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    # Imports and a large run's tables make millions of objects, and hardly any garbage.
+    gc.set_threshold(20_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         sys.exit(dispatch(sys.argv[1:]))

@@ -126,7 +126,9 @@ class Corpus:
         return Holdings(self.job.store, kind, recipe, previous.objects if previous else ())
 
     def usable(self, contents: Sequence[str] | None = None) -> list[str]:
-        return [c for c in (self.paths if contents is None else contents) if c not in self.failures]
+        wanted = self.paths if contents is None else contents
+        # Looking at millions of strings is slow even where none is found.
+        return [c for c in wanted if c not in self.failures] if self.failures else list(wanted)
 
     def items(self, contents: Sequence[str]) -> list[Item]:
         """In the order in which kept descriptors are read fastest."""

@@ -5,6 +5,7 @@ number in that image. The sample is the `sample_size` smallest keys, in order, s
 and the same however the images are sharded.
 """
 
+import heapq
 import math
 from collections.abc import Sequence
 from functools import partial
@@ -33,15 +34,19 @@ class Draw(NamedTuple):
 
 def choose_images(contents: Sequence[str], settings: Settings) -> list[str]:
     """The images that descriptors are drawn from: all, or a uniform `sample_images` of them."""
-    shuffled = sorted(
-        contents, key=lambda content: layout.content_hash(f"{settings.seed}{content}".encode())
-    )
-    return sorted(shuffled[: settings.sample_images])
+
+    def key(content: str) -> str:
+        return layout.content_hash(f"{settings.seed}{content}".encode())
+
+    return sorted(heapq.nsmallest(settings.sample_images, contents, key))
 
 
 def _smallest(parts: list[dict[str, Array]], count: int) -> dict[str, Array]:
     order = np.argsort(np.concatenate([part["keys"] for part in parts]), kind="stable")[:count]
-    return {key: np.concatenate([part.pop(key) for part in parts])[order] for key in list(parts[0])}
+    return {
+        key: np.concatenate([part.pop(key) for part in parts]).take(order, axis=0)
+        for key in list(parts[0])
+    }
 
 
 def draw_shard(batch: Batch, per_image: float) -> Draw:

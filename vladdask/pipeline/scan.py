@@ -33,7 +33,8 @@ class Scan:
     def first_paths(self) -> dict[str, str]:
         """One path for each distinct content, in order of hash."""
         pairs = zip(reversed(self.contents), reversed(self.listing.paths), strict=True)
-        return dict(sorted({content: path for content, path in pairs if content}.items()))
+        paths = {content: path for content, path in pairs if content}
+        return {content: paths[content] for content in sorted(paths)}
 
 
 def _fingerprint(source: str, path: str, stamp: str) -> str:

@@ -1,5 +1,6 @@
 """One run's way from the last release to the next: what it may reuse, and what it must make."""
 
+from functools import cached_property
 from typing import Any
 
 from vladdask.config import Limits, Settings, VocabularySettings
@@ -44,7 +45,6 @@ class Update:
         self.refitted = self.refit
         self.held: Holdings | None = None
         self.keeps = False
-        self._sampled: list[str] = []
         self._sample = ""
 
     def _recall_unreadable(self) -> None:
@@ -71,7 +71,11 @@ class Update:
         return census
 
     def _training(self) -> list[str]:
-        return [content for content in self.corpus.paths if not self.roles[content].held_out]
+        return [content for content, role in self.roles.items() if not role.held_out]
+
+    @cached_property
+    def _sampled(self) -> list[str]:
+        return choose_images(self._training(), self.job.settings)
 
     def _why_refit(self, asked: bool) -> str | None:
         job, previous = self.job, self.job.previous
@@ -97,7 +101,7 @@ class Update:
         vocabulary = self.vocabulary
         if self.refit:
             # An interrupted run may have learned it already.
-            sample = sample_name(self.corpus, choose_images(self._training(), self.job.settings))
+            sample = sample_name(self.corpus, self._sampled)
             if not self.job.store.has(vocabulary := vocabulary_name(sample, self.job.settings)):
                 return self.corpus.usable()
         recipe = variant(self.corpus, vocabulary).recipe
@@ -141,7 +145,6 @@ class Update:
     def draw_sample(self) -> None:
         if self.job.previous:
             self.job.say(f"The vocabulary is learned anew, because {self.refit}.")
-        self._sampled = choose_images(self._training(), self.job.settings)
         self._sample = draw_sample(self.corpus, self._sampled)
 
     def learn_vocabulary(self) -> None:
