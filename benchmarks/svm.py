@@ -20,7 +20,7 @@ from benchmarks.measure import header, row
 from vladdask.compiled import kernel
 from vladdask.encoding.codes import unit_rows
 from vladdask.learning.products import add_weighted_sums, code_products, cosines
-from vladdask.learning.products_kernel import _aligned, _multiply
+from vladdask.learning.products_kernel import STRIP, _aligned, _multiply
 from vladdask.learning.svm import LinearSVM
 from vladdask.learning.svm_gram import GramSolver, class_signs
 from vladdask.pipeline.sums import members, read_parts
@@ -85,10 +85,10 @@ def race_svm(codes, labels, tried):
 
 @kernel
 def inner_loop(rounds):
-    lefts, strip = np.ones((12, 256), np.int32), _aligned(2**14).view(np.int32).reshape(256, 16)
-    sums = np.zeros((12, 16), np.int32)
+    lefts, sums = np.ones((12, 128), np.int32), np.zeros((12, STRIP), np.int32)
+    strip = _aligned(512 * STRIP).view(np.int32).reshape(128, STRIP)
     for _ in range(rounds):
-        _multiply(lefts, strip, 256, 0, sums)
+        _multiply(lefts, strip, 128, 0, sums)
     return sums
 
 
@@ -101,7 +101,7 @@ def race_gram(codes):
         lambda: code_products(left, right),
         lambda: inner_loop(rounds),
     )
-    rates = np.array([work, work, 12 * 16 * 512 * rounds]) / times
+    rates = np.array([work, work, 12 * STRIP * 256 * rounds]) / times
     header("Gram block", "Multiply-adds a second", "Against BLAS")
     names = "BLAS, float32", "vladdask, int8 codes", "The limit: its inner loop, in the first cache"
     for name, rate in zip(names, rates, strict=True):

@@ -11,10 +11,14 @@ from typing import Any, cast
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, models, overload, register_model
 
 FAST = ("reassoc", "contract", "nsz", "nnan")
+
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+REGISTER = 16 if "+avx512bw" in _FEATURES else 8
+"""The 32-bit lanes of one register. Numba keeps a cache for each kind of CPU."""
 
 
 class Lanes(types.Type):  # type: ignore[misc]

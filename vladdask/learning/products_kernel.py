@@ -4,11 +4,11 @@ import numpy as np
 
 from vladdask.arrays import Array
 from vladdask.compiled import kernel
-from vladdask.lanes import convert, load, pair_products, reinterpret, splat, store
+from vladdask.lanes import REGISTER, convert, load, pair_products, reinterpret, splat, store
 
-# A tile's twelve vectors of sums, with their operands, fill the sixteen registers of AVX2.
+# A tile's twelve registers of sums hide a product's latency, and leave room for its operands.
 BAND = 6
-STRIP = 16
+STRIP = 2 * REGISTER
 # Dimensions widened to int16 at a time, so that the operands stay in the cache.
 DEPTH = 1024
 # Dimensions of a weighted sum that stay in registers.
@@ -77,11 +77,14 @@ def tiled_products(left: Array, right: Array, start: int, stop: int, same: bool)
             _multiply(lefts.view(np.int32), strip, (depth + 1) // 2, first, sums[s])
     products = np.empty((len(left), len(right)), np.int32)
     for s in range(strips):
-        for row in range(s * STRIP if same else 0, len(left)):
-            for column in range(s * STRIP, min(s * STRIP + STRIP, len(right))):
-                products[row, column] = sums[s, row, column - s * STRIP]
-                if same:
-                    products[column, row] = products[row, column]
+        low, columns = s * STRIP, min(STRIP, len(right) - s * STRIP)
+        for row in range(low if same else 0, len(left)):
+            if columns == STRIP:
+                store(products, row * len(right) + low, load(sums[s], row * STRIP, STRIP))
+            for column in range(columns if columns < STRIP else 0):
+                products[row, low + column] = sums[s, row, column]
+            for column in range(columns if same else 0):
+                products[low + column, row] = sums[s, row, column]
     return products
 
 
