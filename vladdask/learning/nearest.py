@@ -15,7 +15,6 @@ from vladdask.learning.ranking import Ranking, in_order
 
 # Fewer queries than this are limited by memory, and gain nothing from a matrix product.
 FEW = 8
-MANY = 192
 QUERIES = 512
 ROWS = 1024
 BYTES_PER_THREAD = 2**24
@@ -45,22 +44,16 @@ class Table:
         found = []
         for first in range(0, len(queries), QUERIES):
             some = queries[first : first + QUERIES]
-            multiply, step = _dots if len(some) < FEW else code_products, _block_rows(len(some))
+            multiply, step = (_dots, 16 * ROWS) if len(some) < FEW else (code_products, ROWS)
             ranking = Ranking(len(some), top)
             for low in range(start, stop, step):
                 block = slice(low, min(stop, low + step))
-                products = multiply(some, self.codes[block])
-                ranking.add(
-                    np.multiply(products, self._inverse[block], dtype=np.float32, order="C")
-                )
+                products = np.ascontiguousarray(multiply(self.codes[block], some))
+                rows, scores = _promising(products, self._inverse[block], ranking.floors())
+                ranking.add(scores, low + rows)
             found.append(ranking.best())
         scores, rows = (np.vstack(side) for side in zip(*found, strict=True))
-        return scores, rows + start
-
-
-def _block_rows(queries: int) -> int:
-    """With no more rows than queries, the products come out in the order that ranking reads."""
-    return 64 * ROWS if queries < FEW else ROWS if queries < MANY else queries - queries % 16
+        return scores, rows
 
 
 def nearest(queries: Array, codes: Array, top: int) -> tuple[Array, Array]:
@@ -72,8 +65,8 @@ def usable_cores() -> int:
 
 
 @kernel
-def _dots(queries: Array, codes: Array) -> Array:
-    products = np.empty((len(queries), len(codes)), np.int32)
+def _dots(codes: Array, queries: Array) -> Array:
+    products = np.empty((len(codes), len(queries)), np.int32)
     wide = queries.astype(np.int16)
     for row in range(len(codes)):
         code = codes[row]
@@ -81,5 +74,22 @@ def _dots(queries: Array, codes: Array) -> Array:
             query, total = wide[number], np.int32(0)
             for place in range(len(code)):
                 total = np.int32(total + query[place] * code[place])
-            products[number, row] = total
+            products[row, number] = total
     return products
+
+
+@kernel
+def _promising(products: Array, inverse: Array, floors: Array) -> tuple[Array, Array]:
+    """The rows that beat some query's floor, which are few, and their (queries, rows) scores."""
+    rows, count = np.empty(len(products), np.int64), 0
+    for row in range(len(products)):
+        line, scale, beaten = products[row], inverse[row], False
+        for query in range(len(line)):
+            beaten |= np.float32(line[query]) * scale > floors[query]
+        rows[count] = row
+        count += beaten
+    scores = np.empty((len(floors), count), np.float32)
+    for query in range(len(floors)):
+        for place, row in enumerate(rows[:count]):
+            scores[query, place] = np.float32(products[row, query]) * inverse[row]
+    return rows[:count], scores

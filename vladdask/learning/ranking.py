@@ -14,13 +14,18 @@ class Ranking:
         self._columns = np.full((n_rows, top), -1, np.int64)
         self._seen = 0
 
-    def add(self, block: Array) -> "Ranking":
-        """Consider the next columns of the matrix."""
+    def add(self, block: Array, columns: Array | None = None) -> "Ranking":
+        """Consider the next columns of the matrix, or these ascending later ones."""
+        if columns is None:
+            columns = self._seen + np.arange(block.shape[1])
         if self._scores.size:
-            block = np.ascontiguousarray(block, np.float32)
-            _push(block, self._seen, self._scores, self._columns)
+            _push(np.ascontiguousarray(block, np.float32), columns, self._scores, self._columns)
         self._seen += block.shape[1]
         return self
+
+    def floors(self) -> Array:
+        """The score that a column has to beat in each row."""
+        return self._scores[:, 0].copy()
 
     def best(self) -> tuple[Array, Array]:
         """Scores and columns, best first."""
@@ -34,7 +39,7 @@ def in_order(scores: Array, columns: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _push(block: Array, first: int, scores: Array, columns: Array) -> None:
+def _push(block: Array, numbers: Array, scores: Array, columns: Array) -> None:
     """Each row of `scores` and `columns` is a heap with its worst entry at the root."""
     top = scores.shape[1]
     for row in range(block.shape[0]):
@@ -53,5 +58,5 @@ def _push(block: Array, first: int, scores: Array, columns: Array) -> None:
                     break
                 heap[at], kept[at] = heap[child], kept[child]
                 at = child
-            heap[at], kept[at] = score, first + offset
+            heap[at], kept[at] = score, numbers[offset]
             worst = heap[0]
