@@ -40,13 +40,13 @@ def compare(task, items, ours, peers, rounds=3):
 
 
 def with_pillow(data, frame):
-    image = ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("L")
+    image = ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB")
     return np.asarray(image.resize(frame.size(*image.size)))
 
 
 def with_opencv(data, frame):
-    grey = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE)
-    return cv2.resize(grey, frame.size(*grey.shape[::-1]), interpolation=cv2.INTER_AREA)
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB)
+    return cv2.resize(pixels, frame.size(*pixels.shape[1::-1]), interpolation=cv2.INTER_AREA)
 
 
 def mosaic(files, across):
