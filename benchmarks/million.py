@@ -1,9 +1,9 @@
 """A million files in a thousand classes: the scan, the manifest and the scheduler.
 
-    python -m benchmarks.million FOLDER [--files 1000000] [--run]
+    python -m benchmarks.million FOLDER [--files 1000000]
 
-The files are tiny, and made once in FOLDER. `--run` also runs them end to end, with encodings of
-256 dimensions, so that what is timed is the bookkeeping and not the mathematics.
+The files are tiny, and made once in FOLDER. Their encodings have 256 dimensions, so that little is
+timed but the bookkeeping and the classes.
 """
 
 import argparse
@@ -12,11 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import header, measure, row, run, stages
+from benchmarks.cluster import run_watched, table
+from benchmarks.measure import measure
 
 CLASSES, SIDE = 1000, 24
 TINY = ("--preset", "paper", "--bin-sizes", "4", "--n-words", "2", "--n-neighbors", "1")
-TINY += ("--pyramid", "1x1", "--no-prefect")
+TINY += ("--pyramid", "1x1")
 
 
 def make_files(folder, count):
@@ -37,25 +38,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--files", type=int, default=1_000_000)
-    parser.add_argument("--run", action="store_true")
     given = parser.parse_args()
     source, store = given.folder / str(given.files), given.folder / "store.zarr"
     make_files(source, given.files)
     shutil.rmtree(store, ignore_errors=True)
-
-    header(f"{given.files:,} files", "Seconds", "Driver, GB", "Stages, s")
-
-    def show(name, found, detail):
-        row(name, f"{found.seconds:.1f}", f"{found.own_peak / 1e9:.2f}", detail)
-
-    planned = run(source, store, *TINY, "--dry-run")
-    show("`--dry-run`", planned, stages(planned))
-    if given.run:
-        for name in ("First run", "No change"):
-            found = run(source, store, *TINY)
-            show(name, found, stages(found))
-        query = source / "0000" / "0.pgm"
-        show("Cold `search`", measure("-m", "vladdask", "search", store, query), "")
+    titles = f"{given.files:,} files", "No change"
+    table({title: (given.files, run_watched(source, store, *TINY)) for title in titles})
+    found = measure("-m", "vladdask", "search", store, source / "0000" / "0.pgm")
+    print(f"A cold `search` takes {found.seconds:.1f} s and {found.own_peak / 1e9:.1f} GB.")
 
 
 if __name__ == "__main__":

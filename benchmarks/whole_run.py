@@ -71,10 +71,10 @@ def updates(source, scratch):
         share = found.seconds / runs["First run"].seconds
         row(name, f"{found.seconds:.1f}", f"{share:.1%}", stages(found))
 
-    header("Workers, on a third of the images", "Sample and encode, s", "Speed-up")
-    third, spent = link(paths[::3], scratch / "third"), []
+    header("Workers", "Sample and encode, s", "Speed-up")
+    spent = []
     for workers in (1, 2):
-        found = fresh_run(third, scratch, *PAPER, "--no-prefect", "--workers", workers)
+        found = fresh_run(source, scratch, *PAPER, "--no-prefect", "--workers", workers)
         spent.append(sum(found.json["seconds"][stage] for stage in ("sample", "encode")))
         row(workers, f"{spent[-1]:.1f}", f"{spent[0] / spent[-1]:.2f}")
 
