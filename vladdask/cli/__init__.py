@@ -85,3 +85,6 @@ def main() -> None:
     except KeyboardInterrupt:
         complain("Interrupted. Finished work is kept, and the next run resumes from it.")
         sys.exit(130)
+    finally:
+        # The interpreter would search them all again on its way out.
+        gc.freeze()
