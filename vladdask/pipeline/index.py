@@ -1,6 +1,7 @@
 """The index stage: fit its dimensions, place every image, and find the near-duplicates."""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from vladdask.config.index import IndexSettings
 from vladdask.learning import duplicates
@@ -39,7 +40,9 @@ def build_index(job: Job, collection: Collection, gram: Gram | None) -> str:
     if gram is None:
         model, places = fit_streamed(steps, collection, labels)
     else:
-        model, places = fit_exact(steps, collection, labels, gram)
+        # The driver's own products are small, and its threads would spin beside busy workers.
+        with threadpool_limits(1, "blas"):
+            model, places = fit_exact(steps, collection, labels, gram)
     branches = duplicates.branches(len(collection))
     found = steps.map("duplicates", _find_candidates, branches, model, places, settings.seed)
     job.map("index", _assemble, [name], job.store, model, places, found, len(collection), gram)
