@@ -77,7 +77,7 @@ def ours(features, source, classes):
         seconds = time.perf_counter() - started
         vectors = np.empty((len(collection), collection.width), np.float32)
         for part in collection.parts():
-            vectors[part.members] = read_codes(workspace.job.store, part)
+            vectors[part.members] = read_codes(workspace.job.store, [part])
         paths = [workspace.paths[content.decode()] for content in collection.contents]
     return vectors, seconds, paths, collection.labels
 

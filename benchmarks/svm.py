@@ -23,7 +23,7 @@ from vladdask.learning.products import add_weighted_sums, code_products, cosines
 from vladdask.learning.products_kernel import STRIP, _aligned, _multiply
 from vladdask.learning.svm import LinearSVM
 from vladdask.learning.svm_gram import GramSolver, class_signs
-from vladdask.pipeline.sums import members, read_parts
+from vladdask.store.collection import members, read_codes
 
 C = 10.0
 
@@ -41,7 +41,7 @@ def training_set(location):
     rows = np.concatenate([np.flatnonzero(whole.labels == k)[:30] for k in set(whole.labels)])
     collection = whole.subset(rows)
     parts = collection.parts()
-    return read_parts(model.store, parts), collection.labels[members(parts)]
+    return read_codes(model.store, parts), collection.labels[members(parts)]
 
 
 def as_a_run_does(codes, labels):

@@ -96,7 +96,7 @@ def _predictions(model: Model) -> dict[str, Array]:
     probability, suspect = np.full(len(predicted), None), np.zeros(len(predicted), bool)
     if model.release.classifier:
         for part in collection.parts():
-            chances = model.classifier.probabilities(unit_rows(read_codes(model.store, part)))
+            chances = model.classifier.probabilities(unit_rows(read_codes(model.store, [part])))
             predicted[part.members] = chances.argmax(axis=1)
             probability[part.members] = chances.max(axis=1).tolist()
         stored = model.store.read(model.release.classifier)

@@ -10,9 +10,9 @@ from vladdask.learning.balance import balance_for
 from vladdask.learning.index import Embedder
 from vladdask.pipeline.job import Job
 from vladdask.pipeline.shares import split_parts
-from vladdask.pipeline.sums import ROWS_PER_TASK, batches, members
+from vladdask.pipeline.sums import ROWS_PER_TASK, batches
 from vladdask.store import Store, layout
-from vladdask.store.collection import Collection, Part
+from vladdask.store.collection import Collection, Part, members
 
 MOST_ROWS_PER_TASK = 16_384
 

@@ -10,32 +10,14 @@ from vladdask.learning.products import add_weighted_sums, project
 from vladdask.pipeline.job import Job
 from vladdask.pipeline.shares import split_evenly, split_parts
 from vladdask.store import Store, layout
-from vladdask.store.collection import Collection, Part, read_codes
+from vladdask.store.collection import Collection, Part, members, read_codes
 
-BATCH_BYTES = 2**25
+# With a shard to spare this is under the size that the allocator maps afresh.
+BATCH_BYTES = 24 * 2**20
 # A task reads or writes a whole (k, width) matrix, so it should cover many rows.
 ROWS_PER_TASK = 1024
 MOST_SCORED = 16_384
 FAN_IN = 10
-
-
-def members(parts: Sequence[Part]) -> Array:
-    return np.concatenate([part.members for part in parts])
-
-
-def read_parts(store: Store, parts: Sequence[Part]) -> Array:
-    """The codes of the parts' members, one part after another."""
-    codes, start = None, 0
-    for part in parts:
-        found = read_codes(store, part)
-        if len(parts) == 1:
-            return found
-        if codes is None:
-            codes = np.empty((sum(len(p.rows) for p in parts), found.shape[1]), np.int8)
-        codes[start : start + len(found)] = found
-        start += len(found)
-    assert codes is not None
-    return codes
 
 
 def batches(
@@ -43,11 +25,11 @@ def batches(
 ) -> Iterator[tuple[Array, Array]]:
     """The members and the codes of the parts, about `size` bytes at a time."""
     for run in split_parts(parts, -(-len(members(parts)) * width // size)):
-        yield members(run), read_parts(store, run)
+        yield members(run), read_codes(store, run)
 
 
 def read_sum(store: Store, names: Sequence[str], array: str) -> Array:
-    sums = store.read(names[0])[array].copy()
+    sums = store.read(names[0])[array]
     for name in names[1:]:
         sums += store.read(name)[array]
     return sums

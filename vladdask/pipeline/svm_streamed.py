@@ -16,10 +16,10 @@ from vladdask.learning.svm_gram import class_signs
 from vladdask.learning.svm_stream import AXES_ROWS, Axes, Descent
 from vladdask.pipeline.job import Job
 from vladdask.pipeline.shares import spans, split_parts
-from vladdask.pipeline.sums import batches, condense, linear_scores, members, read_parts, read_sum
+from vladdask.pipeline.sums import batches, condense, linear_scores, read_sum
 from vladdask.pipeline.svm import Problem, Solution
 from vladdask.store import Store, layout
-from vladdask.store.collection import Part
+from vladdask.store.collection import Part, members, read_codes
 
 LANE_ROWS = 2**17
 # A window has a score for each row and class, so narrow rows need a limit of their own.
@@ -180,7 +180,7 @@ def solve_streamed(job: Job, problem: Problem) -> Solution:
     runs = split_parts(parts, -(-len(training) // LANE_ROWS))
     lanes = [_write_lane(store, problem, training, run) for run in runs]
     first = split_parts(parts, -(-len(training) // AXES_ROWS))[0]
-    axes = Axes.fit(unit_rows(read_parts(store, first)[:AXES_ROWS]))
+    axes = Axes.fit(unit_rows(read_codes(store, first)[:AXES_ROWS]))
     given = _write(store, axes._asdict())
     sizes = np.bincount(problem.labels[training], minlength=len(collection.classes))
     tasks = min(-(-job.workers // len(lanes)), -(-len(sizes) // FEWEST_CLASSES))

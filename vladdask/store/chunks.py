@@ -87,18 +87,21 @@ class ArrayReader:
         self._last: tuple[int, Array] | None = None
 
     def rows(self, start: int, stop: int | None) -> Array:
-        array, step = self._array, self._array.chunks[0]
-        stop = array.shape[0] if stop is None else min(stop, array.shape[0])
-        found = np.empty((max(0, stop - start), *array.shape[1:]), array.dtype)
-        if found.size:
-            for index in range(start // step, math.ceil(stop / step)):
-                first = index * step
-                low, high = max(start, first), min(stop, first + step)
-                # Consecutive images share chunks, so the last one is kept.
-                if self._last is None or self._last[0] != index:
-                    self._last = index, self._decode(index)
-                found[low - start : high - start] = self._last[1][low - first : high - first]
+        length, *tail = self._array.shape
+        stop = length if stop is None else min(stop, length)
+        found = np.empty((max(0, stop - start), *tail), self._array.dtype)
+        self.fill(found, start)
         return found.view(self._dtype)[..., 0] if self._dtype.kind == "S" else found
+
+    def fill(self, out: Array, start: int) -> None:
+        stop, step = start + len(out), self._array.chunks[0]
+        for index in range(start // step, math.ceil(stop / step) if out.size else 0):
+            first = index * step
+            low, high = max(start, first), min(stop, first + step)
+            # Consecutive images share chunks, so the last one is kept.
+            if self._last is None or self._last[0] != index:
+                self._last = index, self._decode(index)
+            out[low - start : high - start] = self._last[1][low - first : high - first]
 
     def _decode(self, index: int) -> Array:
         key, step = f"c.{index}" + ".0" * (self._array.ndim - 1), self._array.chunks[0]

@@ -1,5 +1,6 @@
 """The distinct images that a release learns from and indexes, and where their codes are."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -59,7 +60,19 @@ class Collection:
         return [Part(shard, self.row_of[members], members) for shard, members in groups]
 
 
-def read_codes(store: Store, part: Part) -> Array:
-    """The int8 codes of a part's members."""
-    codes = store.read(part.shard)["codes"]
-    return codes if len(part.rows) == len(codes) else codes[part.rows]
+def members(parts: Sequence[Part]) -> Array:
+    return np.concatenate([part.members for part in parts])
+
+
+def read_codes(store: Store, parts: Sequence[Part]) -> Array:
+    """The int8 codes of the parts' members, one part after another."""
+    shards = [store.read(part.shard) for part in parts]
+    ends = np.cumsum([len(part.rows) for part in parts])
+    codes = np.empty((ends[-1], shards[0].attrs["width"]), np.int8)
+    for shard, part, place in zip(shards, parts, np.split(codes, ends[:-1]), strict=True):
+        if len(part.rows) == len(shard.attrs["contents"]):
+            shard.read_into("codes", place)
+        else:
+            # The rows are all there, and the default mode would copy them twice to make sure.
+            shard["codes"].take(part.rows, axis=0, out=place, mode="clip")
+    return codes

@@ -176,6 +176,10 @@ class Stored:
             self._readers[array] = self._reader(array)
         return self._readers[array].rows(start, stop)
 
+    def read_into(self, array: str, out: Array) -> None:
+        """Fill `out` with the array's first rows."""
+        self._reader(array).fill(out, 0)
+
     def arrays(self, names: Iterable[str] | None = None) -> dict[str, Array]:
         return {array: self[array] for array in (self._dtypes if names is None else names)}
 
