@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 NO_WORKERS_SECONDS = 900
 # The scheduler's memory and each message to it stay small, however many shards there are.
-MOST_IN_FLIGHT, SUBMITTED_TOGETHER = 2048, 128
+MOST_IN_FLIGHT, SUBMITTED_TOGETHER, MESSAGE_BYTES = 2048, 128, 2**22
 
 
 class Killed:
@@ -54,6 +54,16 @@ def _call(item: bytes, work: bytes) -> Any:
         return TransientError(f"Worker {get_worker().address} failed: {error!r}")
 
 
+def _message(items: Sequence[Any]) -> list[bytes]:
+    """The first of these items, pickled, up to the one that makes the message full."""
+    pickled, size = [], 0
+    for item in items:
+        pickled.append(pickle.dumps(item))
+        if (size := size + len(pickled[-1])) >= MESSAGE_BYTES:
+            break
+    return pickled
+
+
 def _results(client: "Client", key: str, work: bytes, items: Sequence[Any]) -> Iterator[Any]:
     """Yield (index, result) as tasks finish. Leaving early cancels the rest."""
     from distributed import Future, KilledWorker
@@ -64,8 +74,8 @@ def _results(client: "Client", key: str, work: bytes, items: Sequence[Any]) -> I
     try:
         for _ in items:
             while submitted < len(items) and len(running) < MOST_IN_FLIGHT:
-                indices = range(submitted, min(submitted + SUBMITTED_TOGETHER, len(items)))
-                pickled = [pickle.dumps(items[index]) for index in indices]
+                pickled = _message(items[submitted : submitted + SUBMITTED_TOGETHER])
+                indices = range(submitted, submitted + len(pickled))
                 keys = [(prefix, index) for index in indices]
                 futures = client.map(_call, pickled, [work] * len(indices), key=keys)
                 for index, future in zip(indices, futures, strict=True):

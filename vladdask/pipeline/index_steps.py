@@ -14,7 +14,9 @@ from vladdask.pipeline.sums import ROWS_PER_TASK, batches
 from vladdask.store import Store, layout
 from vladdask.store.collection import Collection, Part, members
 
-MOST_ROWS_PER_TASK = 16_384
+MOST_PLACED = 16_384
+# The list of these rows is 3 MB, which goes through the scheduler.
+MOST_SUMMED = 2**18
 
 
 class Places(NamedTuple):
@@ -49,7 +51,9 @@ class Steps:
 
     def runs(self, parts: list[Part]) -> list[list[Part]]:
         """As few tasks as keep the workers busy, since each reads a matrix of directions."""
-        return split_parts(parts, min(self.job.workers, -(-len(members(parts)) // ROWS_PER_TASK)))
+        rows, workers = len(members(parts)), self.job.workers
+        waves = -(-rows // (workers * MOST_SUMMED))
+        return split_parts(parts, min(waves * workers, -(-rows // ROWS_PER_TASK)))
 
     def put_embedder(self, embedder: Embedder) -> str:
         return self.put(embedder.arrays(), embedder.attrs())
@@ -59,7 +63,7 @@ class Steps:
         runs = [
             piece
             for run in self.runs(collection.parts())
-            for piece in split_parts(run, -(-len(members(run)) // MOST_ROWS_PER_TASK))
+            for piece in split_parts(run, -(-len(members(run)) // MOST_PLACED))
         ]
         return self.map("embed", _place, runs, model, collection.width)
 

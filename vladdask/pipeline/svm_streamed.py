@@ -183,7 +183,7 @@ def solve_streamed(job: Job, problem: Problem) -> Solution:
     axes = Axes.fit(unit_rows(read_codes(store, first)[:AXES_ROWS]))
     given = _write(store, axes._asdict())
     sizes = np.bincount(problem.labels[training], minlength=len(collection.classes))
-    tasks = min(-(-job.workers // len(lanes)), -(-len(sizes) // FEWEST_CLASSES))
+    tasks = min(job.workers // len(lanes), -(-len(sizes) // FEWEST_CLASSES))
     groups = spans(len(sizes), max(tasks, -(-len(sizes) // MOST_CLASSES)))
     # Narrow rows cost little to visit again, compared with reading them.
     sweeps = int(np.clip(16_384 // collection.width, 1, 16))
