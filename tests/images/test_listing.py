@@ -14,7 +14,7 @@ from vladdask.errors import InputError, TransientError, UnreadableImageError
 from vladdask.images import bucket_keys
 from vladdask.images.layout import Layout
 from vladdask.images.listing import list_images, list_source
-from vladdask.images.reading import read_image, read_location
+from vladdask.images.reading import read_ahead, read_image, read_location
 
 ODD_NAMES = [
     "café",
@@ -223,6 +223,18 @@ def test_a_bucket_reads_like_a_folder(s3):
         list_source(f"{s3}/nothing")
     with pytest.raises(InputError, match="does not exist"):
         list_source(f"{s3}-missing")
+
+
+def test_reading_ahead_keeps_the_order_and_each_files_own_error(s3):
+    paths = [f"{n}.jpg" for n in range(20)]
+    put(s3, {path: path.encode() for path in paths if path != "3.jpg"})
+    remaining = iter(paths)
+    reads = read_ahead(s3, remaining, Limits())
+    assert [next(reads)() for _ in range(3)] == [b"0.jpg", b"1.jpg", b"2.jpg"]
+    with pytest.raises(UnreadableImageError, match="no such file"):
+        next(reads)()
+    assert next(remaining) == "11.jpg"
+    assert [read().decode() for read in reads] == paths[4:11] + paths[12:]
 
 
 def test_a_key_that_is_no_path_is_named(s3):

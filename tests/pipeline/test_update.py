@@ -16,7 +16,7 @@ def test_an_unchanged_source_is_not_read_and_nothing_is_written(build, built, mo
     (source / "bars" / "broken.jpg").write_text("not a picture")
     build(source, store)
     before, watcher = snapshot(store), Watcher()
-    monkeypatch.setattr("vladdask.pipeline.scan.read_image", lambda *_: pytest.fail("read"))
+    monkeypatch.setattr("vladdask.images.reading.read_image", lambda *_: pytest.fail("read"))
     summary = build(source, store, observer=watcher)
     assert (summary["published"], summary["release"], watcher.totals) == (False, 2, {})
     assert (summary["images"]["added"], summary["images"]["skipped"]) == (0, 1)

@@ -2,11 +2,34 @@
 
 import os
 import stat
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 
 from vladdask.config.operation import Limits
 from vladdask.errors import InputError, UnreadableImageError
 from vladdask.images.names import bucket_and_key, on_disk
 from vladdask.locations import bucket, is_url, reaching
+
+# A request to a bucket takes as long as describing this many small images.
+AHEAD = 8
+
+
+def read_ahead(source: str, paths: Iterable[str], limits: Limits) -> Iterator[Callable[[], bytes]]:
+    """For each path, a call that acts as `read_image`. A bucket is asked for the next few early."""
+    reads = (partial(read_image, source, path, limits) for path in paths)
+    if not is_url(source):
+        yield from reads
+        return
+    asked: deque[Future[bytes]] = deque()
+    with ThreadPoolExecutor(AHEAD) as pool:
+        for read in reads:
+            asked.append(pool.submit(read))
+            if len(asked) == AHEAD:
+                yield asked.popleft().result
+        while asked:
+            yield asked.popleft().result
 
 
 def read_image(source: str, path: str, limits: Limits) -> bytes:

@@ -12,7 +12,7 @@ from vladdask.errors import UnreadableImageError
 from vladdask.features.extractor import Features, make_extractor
 from vladdask.features.weights import fetch_weights, identify
 from vladdask.images.isolation import decode_isolated
-from vladdask.images.reading import read_image
+from vladdask.images.reading import read_ahead
 from vladdask.pipeline.cache import cached
 from vladdask.pipeline.fanout import Killed
 from vladdask.pipeline.job import Job
@@ -87,9 +87,10 @@ class Batch:
         decoded: deque[str] = deque()
 
         def pictures() -> Iterator[Array]:
-            for content, path, _ in items:
+            reads = read_ahead(source, (item.path for item in items), settings)
+            for (content, _, _), read in zip(items, reads, strict=True):
                 try:
-                    data = read_image(source, path, settings)
+                    data = read()
                     if layout.content_hash(data) != content:
                         raise UnreadableImageError("it changed during the run", transient=True)
                     picture = decode_isolated(data, extractor.frame, settings)

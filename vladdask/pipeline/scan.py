@@ -9,7 +9,7 @@ from xxhash import xxh3_128_hexdigest
 from vladdask.config.operation import Limits
 from vladdask.errors import UnreadableImageError
 from vladdask.images.listing import Listing
-from vladdask.images.reading import read_image
+from vladdask.images.reading import read_ahead
 from vladdask.locations import is_url, join
 from vladdask.pipeline.job import Job
 from vladdask.pipeline.shares import split_evenly
@@ -63,9 +63,10 @@ def hash_files(
 ) -> tuple[dict[str, str], dict[str, str]]:
     """Hashes by fingerprint, and reasons by path. With a `store` the hashes go there instead."""
     hashes, unread = {}, {}
-    for fingerprint, path in files:
+    reads = read_ahead(source, (path for _, path in files), limits)
+    for (fingerprint, path), read in zip(files, reads, strict=True):
         try:
-            hashes[fingerprint] = layout.content_hash(read_image(source, path, limits))
+            hashes[fingerprint] = layout.content_hash(read())
         except UnreadableImageError as error:
             unread[path] = error.reason
     if store and hashes:

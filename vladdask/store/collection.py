@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from vladdask.arrays import Array
-from vladdask.store.objects import Store
+from vladdask.store.objects import Store, Stored
 
 
 class Part(NamedTuple):
@@ -66,13 +66,16 @@ def members(parts: Sequence[Part]) -> Array:
 
 def read_codes(store: Store, parts: Sequence[Part]) -> Array:
     """The int8 codes of the parts' members, one part after another."""
-    shards = [store.read(part.shard) for part in parts]
+    shards = list(store.each(store.read, (part.shard for part in parts)))
     ends = np.cumsum([len(part.rows) for part in parts])
     codes = np.empty((ends[-1], shards[0].attrs["width"]), np.int8)
-    for shard, part, place in zip(shards, parts, np.split(codes, ends[:-1]), strict=True):
-        if len(part.rows) == len(shard.attrs["contents"]):
-            shard.read_into("codes", place)
-        else:
-            # The rows are all there, and the default mode would copy them twice to make sure.
-            shard["codes"].take(part.rows, axis=0, out=place, mode="clip")
+    list(store.each(_fill, zip(shards, parts, np.split(codes, ends[:-1]), strict=True)))
     return codes
+
+
+def _fill(wanted: tuple[Stored, Part, Array]) -> None:
+    shard, part, out = wanted
+    if len(part.rows) == len(shard.attrs["contents"]):
+        shard.read_into("codes", out)
+    else:
+        out[:] = shard["codes"][part.rows]

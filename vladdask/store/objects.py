@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 def _record(name: str) -> str:
@@ -91,13 +92,13 @@ class Store:
             if record := unseal(data):
                 yield Stored(self, name, record)
 
-    def each(self, request: Callable[[str], T], names: Iterable[str]) -> Iterator[T]:
-        """`request(name)` in order. An object store is asked many at once, as each takes 30 ms."""
+    def each(self, request: Callable[[U], T], items: Iterable[U]) -> Iterator[T]:
+        """`request(item)` in order. An object store is asked many at once, as each takes 30 ms."""
         if not is_url(self.location):
-            yield from map(request, names)
+            yield from map(request, items)
             return
         with ThreadPoolExecutor(CONCURRENT_REQUESTS) as pool:
-            yield from pool.map(request, names)
+            yield from pool.map(request, items)
 
     def read(self, name: str) -> "Stored":
         data = self.files.read(_record(name))
