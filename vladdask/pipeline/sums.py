@@ -12,8 +12,7 @@ from vladdask.pipeline.shares import split_evenly, split_parts
 from vladdask.store import Store, layout
 from vladdask.store.collection import Collection, Part, members, read_codes
 
-# With a shard to spare this is under the size that the allocator maps afresh.
-BATCH_BYTES = 24 * 2**20
+BATCH_BYTES = 2**25
 # A task reads or writes a whole (k, width) matrix, so it should cover many rows.
 ROWS_PER_TASK = 1024
 MOST_SCORED = 16_384
