@@ -20,7 +20,7 @@ benchmark: .venv/dev
 	rm -rf benchmark.zarr
 	$(BIN)/python -m benchmarks.whole_run --keep benchmark.zarr
 	$(BIN)/python -m benchmarks.kernels
-	$(BIN)/python -m benchmarks.svm benchmark.zarr
+	$(BIN)/python -m benchmarks.svm benchmark.zarr --classes 2
 	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.inputs
 
