@@ -3,14 +3,13 @@ import pytest
 
 from tests.pipeline.vectors import make_job
 from vladdask.pipeline import sums
-from vladdask.store import layout
 
 
 @pytest.mark.parametrize("count", [1, 3, 4, 11])
 def test_the_driver_adds_few_matrices_and_leaves_none(cluster, tmp_path, monkeypatch, count):
     job = make_job(cluster, tmp_path)
     terms = np.random.default_rng(count).integers(-9, 9, (count, 2, 5)).astype(np.float32)
-    names = [job.store.write(layout.scratch_name(), {"sums": term}) for term in terms]
+    names = [job.store.write_scratch({"sums": term}) for term in terms]
     monkeypatch.setattr(sums, "FAN_IN", 3)
     [few] = sums.condense(job, [names], "sums")
     assert len(few) <= 3

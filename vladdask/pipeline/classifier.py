@@ -88,25 +88,26 @@ def _calibrate(store: Store, problem: Problem, solution: Solution) -> tuple[Arra
     return offsets, Calibration.fit(unseen + offsets, given)
 
 
-def _judge(scored: list[str], store: Store, given: str, calibration: Calibration) -> str:
-    rows, scores = read_scores(store, scored)
-    labels, offsets = store.read(given).arrays(("labels", "offsets")).values()
-    verdicts = judge(scores + offsets, labels[rows], calibration)
-    return store.write(layout.scratch_name(), {"rows": rows, **verdicts._asdict()})
+def _judge(
+    share: tuple[list[str], Array], store: Store, offsets: Array, calibration: Calibration
+) -> str:
+    scored, labels = share
+    _, scores = read_scores(store, scored)
+    return store.write_scratch(judge(scores + offsets, labels, calibration)._asdict())
 
 
 def _verdicts(
     job: Job, labels: Array, solution: Solution, offsets: Array, calibration: Calibration
 ) -> Verdicts:
     """The scores stay with the workers: there is one for each image and class."""
-    given = job.store.write(layout.scratch_name(), {"labels": labels, "offsets": offsets})
-    names = job.map("judge", _judge, solution.scored, job.store, given, calibration)
+    judged = [job.store.read(scored[0])["rows"] for scored in solution.scored]
+    shares = [(scored, labels[rows]) for scored, rows in zip(solution.scored, judged, strict=True)]
+    names = job.map("judge", _judge, shares, job.store, offsets, calibration)
     verdicts = Verdicts.none(len(labels))
-    for stored in map(job.store.read, names):
-        rows = stored["rows"]
+    for rows, stored in zip(judged, map(job.store.read, names), strict=True):
         for field, whole in verdicts._asdict().items():
             whole[rows] = stored[field]
-    job.store.delete_all([given, *names])
+    job.store.delete_all(names)
     return verdicts
 
 

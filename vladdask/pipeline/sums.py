@@ -35,7 +35,7 @@ def read_sum(store: Store, names: Sequence[str], array: str) -> Array:
 
 
 def _add(names: list[str], store: Store, array: str) -> str:
-    return store.write(layout.scratch_name(), {array: read_sum(store, names, array)})
+    return store.write_scratch({array: read_sum(store, names, array)})
 
 
 def condense(job: Job, groups: list[list[str]], array: str) -> list[list[str]]:
@@ -100,7 +100,7 @@ def linear_scores(
     """Scratch objects, each with some `rows` and their `scores`, X @ weights.T + intercepts."""
     if not len(rows):
         return []
-    model = job.store.write(layout.scratch_name(), {"weights": weights, "intercepts": intercepts})
+    model = job.store.write_scratch({"weights": weights, "intercepts": intercepts})
     parts = [p._replace(members=rows[p.members]) for p in collection.subset(rows).parts()]
     tasks = max(-(-len(rows) // MOST_SCORED), min(job.workers, -(-len(rows) // ROWS_PER_TASK)))
     names = job.map(

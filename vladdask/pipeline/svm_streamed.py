@@ -18,7 +18,7 @@ from vladdask.pipeline.job import Job
 from vladdask.pipeline.shares import spans, split_parts
 from vladdask.pipeline.sums import batches, condense, linear_scores, read_sum
 from vladdask.pipeline.svm import Problem, Solution
-from vladdask.store import Store, layout
+from vladdask.store import Store
 from vladdask.store.collection import Part, members, read_codes
 
 LANE_ROWS = 2**17
@@ -53,10 +53,6 @@ class Outcome(NamedTuple):
     error: float
 
 
-def _write(store: Store, arrays: dict[str, Array], attrs: dict[str, object] | None = None) -> str:
-    return store.write(layout.scratch_name(), arrays, attrs)
-
-
 def _write_lane(store: Store, problem: Problem, training: Array, parts: list[Part]) -> str:
     rows = training[members(parts)]
     arrays = {
@@ -65,7 +61,7 @@ def _write_lane(store: Store, problem: Problem, training: Array, parts: list[Par
         "labels": problem.labels[rows],
         "folds": problem.folds[rows],
     }
-    return _write(store, arrays, {"shards": [part.shard for part in parts]})
+    return store.write_scratch(arrays, {"shards": [part.shard for part in parts]})
 
 
 def _read_duals(store: Store, name: str, shape: tuple[int, int]) -> Array:
@@ -103,11 +99,11 @@ def _stream(
         error += float(distances.sum())
     held = np.flatnonzero(duals)
     arrays = {"states": states, "places": held.astype(np.uint32), "values": duals.ravel()[held]}
-    return Outcome(_write(store, arrays), np.count_nonzero(duals, axis=1), error)
+    return Outcome(store.write_scratch(arrays), np.count_nonzero(duals, axis=1), error)
 
 
 def _average(names: list[str], store: Store, lanes: int) -> str:
-    return _write(store, {"states": read_sum(store, names, "states") / lanes})
+    return store.write_scratch({"states": read_sum(store, names, "states") / lanes})
 
 
 def _means(job: Job, groups: list[list[str]]) -> list[str]:
@@ -181,7 +177,7 @@ def solve_streamed(job: Job, problem: Problem) -> Solution:
     lanes = [_write_lane(store, problem, training, run) for run in runs]
     first = split_parts(parts, -(-len(training) // AXES_ROWS))[0]
     axes = Axes.fit(unit_rows(read_codes(store, first)[:AXES_ROWS]))
-    given = _write(store, axes._asdict())
+    given = store.write_scratch(axes._asdict())
     sizes = np.bincount(problem.labels[training], minlength=len(collection.classes))
     tasks = min(job.workers // len(lanes), -(-len(sizes) // FEWEST_CLASSES))
     groups = spans(len(sizes), max(tasks, -(-len(sizes) // MOST_CLASSES)))
@@ -192,7 +188,7 @@ def solve_streamed(job: Job, problem: Problem) -> Solution:
     def new_grid() -> Grid:
         cells = []
         for group in groups:
-            states = [_write(store, {"states": axes.start(sizes[group] / len(training))})]
+            states = [store.write_scratch({"states": axes.start(sizes[group] / len(training))})]
             supports = np.minimum(6 * sizes[group], len(training))
             cells.append([Cell(lane, group, [], states, supports) for lane in lanes])
         return Grid(job, given, descent, cells)

@@ -115,6 +115,11 @@ class Store:
         writer.finish(attrs or {})
         return name
 
+    def write_scratch(
+        self, arrays: Mapping[str, Array], attrs: Mapping[str, Any] | None = None
+    ) -> str:
+        return self.write(layout.scratch_name(), arrays, attrs)
+
     def delete(self, name: str) -> None:
         """The record goes first, so that what remains of an object is never taken for it."""
         self.files.delete(_record(name))
