@@ -16,8 +16,8 @@ from vladdask.learning.ranking import Ranking
 def test_a_ranking_in_blocks_is_a_stable_sort(columns, top, blocks, seed):
     scores = np.random.default_rng(seed).integers(0, 4, (3, columns)).astype(np.float32)
     ranking = Ranking(3, min(top, columns))
-    for block in np.array_split(scores, blocks, axis=1):
-        ranking.add(block)
+    for block in np.array_split(np.arange(columns), blocks):
+        ranking.add(scores[:, block], block)
     assert (ranking.best()[1] == np.argsort(-scores, axis=1, kind="stable")[:, :top]).all()
 
 

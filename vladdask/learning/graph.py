@@ -30,7 +30,7 @@ def neighbour_graph(products: Products, lengths: Array, n_neighbors: int) -> spa
         rows = slice(start, start + BLOCK)
         scaled = products(rows) * inverse
         np.fill_diagonal(scaled[:, start:], -np.inf)
-        scores, nearest = Ranking(len(scaled), count).add(scaled).best()
+        scores, nearest = Ranking(len(scaled), count).add(scaled, np.arange(n)).best()
         weights.append(scores * inverse[rows, None])
         columns.append(nearest)
     return _join(np.concatenate(weights), np.concatenate(columns))

@@ -12,15 +12,11 @@ class Ranking:
     def __init__(self, n_rows: int, top: int) -> None:
         self._scores = np.full((n_rows, top), -np.inf, np.float32)
         self._columns = np.full((n_rows, top), -1, np.int64)
-        self._seen = 0
 
-    def add(self, block: Array, columns: Array | None = None) -> "Ranking":
-        """Consider the next columns of the matrix, or these ascending later ones."""
-        if columns is None:
-            columns = self._seen + np.arange(block.shape[1])
+    def add(self, block: Array, columns: Array) -> "Ranking":
+        """Consider these `columns` of the matrix, which ascend, and follow any earlier ones."""
         if self._scores.size:
             _push(np.ascontiguousarray(block, np.float32), columns, self._scores, self._columns)
-        self._seen += block.shape[1]
         return self
 
     def floors(self) -> Array:
