@@ -19,5 +19,4 @@ def open_job(location):
         try:
             yield Job(cluster, Observer(), store, model.release.settings), model.release.collection
         finally:
-            for name in {name for kind in kinds for name in store.names(kind)} - kept:
-                store.delete(name)
+            store.delete_all({name for kind in kinds for name in store.names(kind)} - kept)

@@ -12,7 +12,7 @@ from vladdask.errors import InputError, UnreadableImageError
 from vladdask.images.names import bucket_and_key, on_disk
 from vladdask.locations import bucket, is_url, reaching
 
-# A request to a bucket takes as long as describing this many small images.
+# Enough to hide most of a request's latency, with few files in memory.
 AHEAD = 8
 
 

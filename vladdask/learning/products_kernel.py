@@ -81,10 +81,12 @@ def tiled_products(left: Array, right: Array, start: int, stop: int, same: bool)
         for row in range(low if same else 0, len(left)):
             if columns == STRIP:
                 store(products, row * len(right) + low, load(sums[s], row * STRIP, STRIP))
-            for column in range(columns if columns < STRIP else 0):
-                products[row, low + column] = sums[s, row, column]
-            for column in range(columns if same else 0):
-                products[low + column, row] = sums[s, row, column]
+            else:
+                for column in range(columns):
+                    products[row, low + column] = sums[s, row, column]
+            if same:
+                for column in range(columns):
+                    products[low + column, row] = sums[s, row, column]
     return products
 
 

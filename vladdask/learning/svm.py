@@ -42,7 +42,7 @@ class LinearSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if len(self.classes_) < 2:
             raise ValueError("An SVM needs two classes, but y holds only one class.")
         positives = [1] if len(self.classes_) == 2 else range(len(self.classes_))
-        signs = np.stack([class_signs(labels, label, labels >= 0) for label in positives])
+        signs = class_signs(labels, np.c_[positives], labels >= 0)
         solve = self._on_gram if len(X) <= min(X.shape[1], MOST_IN_GRAM) else self._on_rows
         self.coef_, self.intercept_, converged = solve(X, signs)
         if not converged:

@@ -45,7 +45,7 @@ def build_index(job: Job, collection: Collection, gram: Gram | None) -> str:
             model, places = fit_exact(steps, collection, labels, gram)
     branches = duplicates.branches(len(collection))
     found = steps.map("duplicates", _find_candidates, branches, model, places, settings.seed)
-    job.map("index", _assemble, [name], job.store, model, places, found, len(collection), gram)
+    job.map("index", _assemble, [name], job.store, model, places, found, gram)
     steps.discard()
     return name
 
@@ -58,20 +58,15 @@ def _find_candidates(
 
 
 def _assemble(
-    name: str,
-    store: Store,
-    model: str,
-    places: list[str],
-    found: list[str],
-    count: int,
-    gram: Gram | None,
+    name: str, store: Store, model: str, places: list[str], found: list[str], gram: Gram | None
 ) -> None:
+    codes = read_places(store, places)
     candidates = (duplicates.Candidates(**store.read(branch).arrays()) for branch in found)
     cosines = None if gram is None else gram.load(store)
-    pairs, scores = duplicates.near_duplicates(candidates, count, cosines)
+    pairs, scores = duplicates.near_duplicates(candidates, len(codes), cosines)
     embedder = store.read(model)
     arrays = embedder.arrays() | {
-        "codes": read_places(store, places),
+        "codes": codes,
         "near_duplicates": pairs[:MOST_PAIRS],
         "duplicate_scores": scores[:MOST_PAIRS],
     }

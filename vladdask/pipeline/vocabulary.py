@@ -14,7 +14,7 @@ from vladdask.store import Store, layout
 if TYPE_CHECKING:
     from vladdask.encoding.kmeans import WordLearner
 
-# So few are fitted in a tenth of the time that importing dask-ml takes.
+# So few are fitted in less time than importing dask-ml takes.
 FEW_BLOCKS = 8
 
 
